@@ -48,8 +48,8 @@ func markSeekFlags(command *cobra.Command, flags ...string) {
 	}
 }
 
-// groupFlags gives a heading in the help to the flags defined since the last call.
-func groupFlags(command *cobra.Command, heading string) {
+// setFlagHeading gives a heading in the help to the flags defined since the last call.
+func setFlagHeading(command *cobra.Command, heading string) {
 	command.Flags().SortFlags = false
 	command.Flags().VisitAll(func(flag *pflag.Flag) {
 		if flag.Annotations[groupAnnotation] == nil {

@@ -15,7 +15,7 @@ import (
 
 func init() {
 	commands = append(commands, func(a *app) *cobra.Command {
-		return a.planCommand(false, &cobra.Command{
+		return a.setUpPlanCommand(false, &cobra.Command{
 			Use: "apply PLAN [LOGDIR...]", Short: "Carry out a plan that repair wrote",
 			Long: `Carry out a plan that repair wrote.
 Stop the broker first, and run this as root or as the broker's user. Without
@@ -26,7 +26,7 @@ again, or run undo.`,
   kseg apply /root/plan /var/lib/kafka/data`,
 		})
 	}, func(a *app) *cobra.Command {
-		return a.planCommand(true, &cobra.Command{
+		return a.setUpPlanCommand(true, &cobra.Command{
 			Use: "undo PLAN [LOGDIR...]", Short: "Take back a plan that was applied", SuggestFor: []string{"revert", "rollback"},
 			Long: `Take back a plan that was applied, in whole or in part.
 It restores every byte, mode and owner, until the broker has started. If it is
@@ -36,26 +36,26 @@ cut off, run it again, or run apply.`,
 	})
 }
 
-// planCommand adds the arguments, the flag and the action that apply and undo share.
-func (a *app) planCommand(undo bool, command *cobra.Command) *cobra.Command {
+// setUpPlanCommand adds the arguments, the flag and the action that apply and undo share.
+func (a *app) setUpPlanCommand(undo bool, command *cobra.Command) *cobra.Command {
 	options := apply.Options{Undo: undo, Disk: apply.LocalDisk{}}
-	command.Annotations, command.Args = mainRowAnnotation("step"), pathArgs(1, 0)
+	command.Annotations, command.Args = mainRowAnnotation("step"), checkArgCount(1, 0)
 	command.Flags().BoolVar(&options.DryRun, "dry-run", false, "check everything and list the steps, but change nothing")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		options.Plan, options.LogDirs = args[0], args[1:]
-		return a.apply(command.Context(), options)
+		options.PlanDir, options.LogDirs = args[0], args[1:]
+		return a.runApply(command.Context(), options)
 	}
 	return command
 }
 
-func (a *app) apply(ctx context.Context, options apply.Options) error {
+func (a *app) runApply(ctx context.Context, options apply.Options) error {
 	a.writing.Store(!options.DryRun)
-	file, err := plan.Read(options.Plan)
+	file, err := plan.Read(options.PlanDir)
 	switch {
 	case err != nil:
 		return nothingChangedError(err)
 	case file.Cluster != nil:
-		return a.applyParts(ctx, options, repair.Parts{Dir: options.Plan, Cluster: file.Cluster})
+		return a.applyParts(ctx, options, repair.Parts{Dir: options.PlanDir, Cluster: file.Cluster})
 	}
 	return a.applySteps(ctx, file.OfSeveralNodes(), options)
 }
@@ -72,10 +72,10 @@ func (a *app) applySteps(ctx context.Context, ofCluster bool, runs ...apply.Opti
 		}
 	}
 	for _, options := range runs {
-		view := &output.Applying{Printer: a.printer, Plan: options.Plan, Undo: options.Undo, DryRun: options.DryRun, OfCluster: ofCluster}
+		view := &output.Applying{Printer: a.printer, Plan: options.PlanDir, Undo: options.Undo, DryRun: options.DryRun, OfCluster: ofCluster}
 		options.OnChecked = func(dirs []apply.LogDir) error {
 			for _, dir := range dirs {
-				view.LogDir(dir.Path, dir.NodeID, dir.Steps)
+				view.AddLogDir(dir.Path, dir.NodeID, dir.Steps)
 			}
 			return view.Begin()
 		}

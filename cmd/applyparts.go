@@ -15,15 +15,15 @@ import (
 // applyParts is apply or undo for a plan that was made from inventories. Each node that is here gets its own plan of
 // steps inside that plan. All of these are checked before the first is carried out.
 func (a *app) applyParts(ctx context.Context, options apply.Options, parts repair.Parts) error {
-	nodes, err := parts.Nodes(ctx, a.inputs(ctx), options.LogDirs)
+	nodes, err := parts.FindNodes(ctx, a.inputs(ctx), options.LogDirs)
 	if err != nil {
 		return nothingChangedError(err)
 	}
 	var runs []apply.Options
 	for _, n := range nodes {
 		own := options
-		own.Plan, own.LogDirs = parts.StepsDir(n.ID), n.Paths()
-		if _, err := os.Stat(own.Plan); err == nil {
+		own.PlanDir, own.LogDirs = parts.StepsDir(n.ID), n.Paths()
+		if _, err := os.Stat(own.PlanDir); err == nil {
 			runs = append(runs, own)
 			continue
 		}
@@ -34,7 +34,7 @@ func (a *app) applyParts(ctx context.Context, options apply.Options, parts repai
 		planning := repair.Options{Target: rebuild.Target{DryRun: options.DryRun, Disk: rebuild.LocalDisk{}}}
 		planning.Options.Options.Options, planning.Now = a.walkOptions(), time.Now()
 		planning.Executable, _ = os.Executable() // Without the path, the plan's scripts still find kseg on the PATH.
-		steps, err := parts.Plan(ctx, planning, a.inputs(ctx), n)
+		steps, err := parts.PlanNode(ctx, planning, a.inputs(ctx), n)
 		if refusal, refused := errors.AsType[*repair.NoSafePlan](err); refused {
 			err = fmt.Errorf("%w Any flag that this names is one of kseg repair: make the plan again with it, and apply that on every node", err)
 			return errors.Join(a.report.Findings(refusal.Findings), a.printer.NoPlan(a.report.Tally, options.DryRun), err)
@@ -57,7 +57,7 @@ func (a *app) applyParts(ctx context.Context, options apply.Options, parts repai
 		}
 	}
 	if len(runs) == 0 && options.Undo {
-		return nothingChangedError(fmt.Errorf("%s: has nothing to take back; use the copy of the plan that was applied", options.Plan))
+		return nothingChangedError(fmt.Errorf("%s: has nothing to take back; use the copy of the plan that was applied", options.PlanDir))
 	}
 	return a.applySteps(ctx, true, runs...)
 }

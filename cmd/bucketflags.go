@@ -20,23 +20,23 @@ import (
 // requesterWord is the only value that the AWS command line takes for --request-payer.
 const requesterWord = "requester"
 
-// payerFlag is the pflag.Value of --request-payer. It sets *pays.
-type payerFlag struct{ pays *bool }
+// requestPayerValue is the pflag.Value of --request-payer. It sets *pays.
+type requestPayerValue struct{ pays *bool }
 
-func (f payerFlag) Set(text string) error {
+func (f requestPayerValue) Set(text string) error {
 	if *f.pays = text == requesterWord; !*f.pays {
 		return errors.New("is not " + requesterWord)
 	}
 	return nil
 }
 
-func (payerFlag) String() string { return "" }
-func (payerFlag) Type() string   { return "" }
+func (requestPayerValue) String() string { return "" }
+func (requestPayerValue) Type() string   { return "" }
 
-// requestPayerFlag accepts --request-payer alone, or with its value after "=" or a space. pflag takes a value after a
+// addRequestPayerFlag accepts --request-payer alone, or with its value after "=" or a space. pflag takes a value after a
 // space for a path, so that value is removed from the arguments.
-func requestPayerFlag(command *cobra.Command, pays *bool) {
-	command.Flags().VarPF(payerFlag{pays}, "request-payer", "", "pay for the requests to a requester-pays bucket").NoOptDefVal = requesterWord
+func addRequestPayerFlag(command *cobra.Command, pays *bool) {
+	command.Flags().VarPF(requestPayerValue{pays}, "request-payer", "", "pay for the requests to a requester-pays bucket").NoOptDefVal = requesterWord
 	completeWith(command, "request-payer", requesterWord)
 	withoutWord := func(next func(*cobra.Command, []string) error) func(*cobra.Command, []string) error {
 		if next == nil {
@@ -52,10 +52,10 @@ func requestPayerFlag(command *cobra.Command, pays *bool) {
 	command.Args, command.RunE = withoutWord(command.Args), withoutWord(command.RunE)
 }
 
-// keysFlag reads the file of each --decryption-key.
-type keysFlag struct{ keys tiered.Keys }
+// decryptionKeysFlag reads the file of each --decryption-key.
+type decryptionKeysFlag struct{ keys tiered.Keys }
 
-func (f keysFlag) Set(text string) error {
+func (f decryptionKeysFlag) Set(text string) error {
 	id, path, _ := strings.Cut(text, "=")
 	if id == "" || path == "" {
 		return errors.New("is not ID=FILE, with an id from the plug-in's encryption.key.pairs")
@@ -63,7 +63,7 @@ func (f keysFlag) Set(text string) error {
 	if f.keys[id] != nil {
 		return errors.New("is a second key for that id")
 	}
-	key, err := readKey(path)
+	key, err := readPrivateKey(path)
 	if err != nil {
 		return fmt.Errorf("cannot be used: %w", logdir.InputError(path, err))
 	}
@@ -71,7 +71,7 @@ func (f keysFlag) Set(text string) error {
 	return nil
 }
 
-func readKey(path string) (*rsa.PrivateKey, error) {
+func readPrivateKey(path string) (*rsa.PrivateKey, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -85,5 +85,5 @@ func readKey(path string) (*rsa.PrivateKey, error) {
 	return tiered.ParseKey(text)
 }
 
-func (keysFlag) String() string { return "" }
-func (keysFlag) Type() string   { return "value" }
+func (decryptionKeysFlag) String() string { return "" }
+func (decryptionKeysFlag) Type() string   { return "value" }

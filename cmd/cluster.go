@@ -23,14 +23,14 @@ Fenced brokers come first. No secret is shown.`,
   kseg cluster /var/lib/kafka/data --at "2026-09-22 14:30"
   kseg cluster node-1 node-2 node-3 --history`,
 		Annotations: mainRowAnnotation("broker"),
-		Args:        pathArgs(1, 0),
-		RunE:        func(command *cobra.Command, args []string) error { return a.cluster(command.Context(), &past, args) },
+		Args:        checkArgCount(1, 0),
+		RunE:        func(command *cobra.Command, args []string) error { return a.runCluster(command.Context(), &past, args) },
 	}
 	past.define(command)
 	return command
 }
 
-func (a *app) cluster(ctx context.Context, past *historyFlags, args []string) error {
+func (a *app) runCluster(ctx context.Context, past *historyFlags, args []string) error {
 	state, err := a.readMetadata(ctx, args, past, func(c metadata.Change) error {
 		if c.Subject.Topic != "" {
 			return nil

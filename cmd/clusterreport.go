@@ -26,9 +26,9 @@ Exit code 0 means that starting every node loses nothing.`,
 		Example: `  kseg report node-1 node-2 node-3
   kseg report node-1 node-2 node-3 -o html`,
 		Annotations: mainRowAnnotation("loss"),
-		Args:        pathArgs(1, 0),
+		Args:        checkArgCount(1, 0),
 		RunE: func(command *cobra.Command, args []string) error {
-			return a.clusterReport(command.Context(), &flags, args)
+			return a.runReport(command.Context(), &flags, args)
 		},
 	}
 	a.addCheckFlags(command, &flags)
@@ -43,17 +43,17 @@ func formatsOf(command *cobra.Command) []output.Format {
 	return output.Formats
 }
 
-func (a *app) clusterReport(ctx context.Context, flags *checkFlags, args []string) error {
+func (a *app) runReport(ctx context.Context, flags *checkFlags, args []string) error {
 	args, inventories := a.readInventories(args)
 	found := a.findLogDirs(ctx, args)
 	if a.report.Failures > 0 && len(found.LogDirs)+len(inventories) == 0 {
 		return nil
 	}
-	options, err := a.checkOptions(ctx, flags, found.Found)
+	options, err := a.prepareVerify(ctx, flags, found.Found)
 	if err != nil {
 		return err
 	}
-	cluster, err := judge.WholeCluster(ctx, options, found.Found, inventories)
+	cluster, err := judge.AsOneCluster(ctx, options, found.Found, inventories)
 	if err != nil {
 		return err
 	}
@@ -63,8 +63,8 @@ func (a *app) clusterReport(ctx context.Context, flags *checkFlags, args []strin
 	}
 	a.printer.StopProgress()
 	for _, n := range cluster.Nodes {
-		a.reportFailures(n.Node)
+		a.reportNodeFailures(n.Node)
 	}
-	a.foundProblem = cluster.Outcome > judge.Doubtful
+	a.foundProblem = cluster.Verdict > judge.Doubtful
 	return a.printer.ClusterReport(cluster, impact)
 }

@@ -35,9 +35,9 @@ func (o *decodingOptions) define(command *cobra.Command) {
 		formats = append(formats, string(format))
 	}
 	keyFormats := append(slices.Clone(formats), string(display.Windowed))
-	choiceFlag(command, &o.key.Format, "key-format", "", strings.Join(keyFormats, ", "), keyFormats...)
-	choiceFlag(command, &o.value.Format, "value-format", "", "as --key-format", formats...)
-	choiceFlag(command, &o.framing, "framing", "", "how keys and values name their schema: auto, confluent, apicurio, glue or none",
+	addChoiceFlag(command, &o.key.Format, "key-format", "", strings.Join(keyFormats, ", "), keyFormats...)
+	addChoiceFlag(command, &o.value.Format, "value-format", "", "as --key-format", formats...)
+	addChoiceFlag(command, &o.framing, "framing", "", "how keys and values name their schema: auto, confluent, apicurio, glue or none",
 		string(value.Auto), string(value.Confluent), string(value.Apicurio), string(value.Glue), string(value.NoFraming))
 	flags := command.Flags()
 	flags.StringArrayVar(&o.schemas, "schemas", nil, "the `PATH` of _schemas or schema files, or a URL")
@@ -45,17 +45,17 @@ func (o *decodingOptions) define(command *cobra.Command) {
 	flags.StringVar(&o.value.Type, "value-type", "", "the values' Avro record or Protobuf message `NAME`")
 	completeWith(command, "key-type")
 	completeWith(command, "value-type")
-	secretsFlag(command, &o.showSecrets)
-	groupFlags(command, "Decoding")
+	addSecretsFlag(command, &o.showSecrets)
+	setFlagHeading(command, "Decoding")
 }
 
-// decoding loads the schemas, if --schemas was given.
-func (a *app) decoding(ctx context.Context, o *decodingOptions) (d display.Decoding, err error) {
+// loadDecoding loads the schemas, if --schemas was given.
+func (a *app) loadDecoding(ctx context.Context, o *decodingOptions) (d display.Decoding, err error) {
 	d = display.Decoding{KeyFormat: display.Format(o.key.Format), ValueFormat: display.Format(o.value.Format), ShowSecrets: o.showSecrets}
 	request := value.Request{
 		Paths: o.schemas, Key: o.key, Value: o.value, Framing: value.Framing(o.framing),
 		Files: a.inputs(ctx), Options: a.walkOptions(), Getenv: os.Getenv,
-		Reporter: &schemaReport{app: a}, Notice: a.printer.Notice,
+		Reporter: &schemaReporter{app: a}, Notice: a.printer.Notice,
 	}
 	if d.KeyFormat == display.Windowed {
 		// The schemas decode the part of the key that precedes the window.
@@ -68,7 +68,7 @@ func (a *app) decoding(ctx context.Context, o *decodingOptions) (d display.Decod
 	return d, err
 }
 
-func secretsFlag(command *cobra.Command, value *bool) {
+func addSecretsFlag(command *cobra.Command, value *bool) {
 	command.Flags().BoolVar(value, "show-secrets", false, "do not mask the metadata log's secrets")
 }
 
@@ -85,25 +85,25 @@ func (a *app) warnOfUnusedDecoding(s *query.Selection, partitions []*logdir.Part
 	switch {
 	case s.Undecodable && s.Schemas == nil && (len(partitions) == 0 || slices.ContainsFunc(partitions, isUserTopic)):
 		a.printer.Notice("warning: only Kafka's own topics are decoded without --schemas " + cmp.Or(value.FindSchemasPartition(partitions), "PATH"))
-	case s.Schemas != nil && !s.Records && a.printer.OnTerminal():
+	case s.Schemas != nil && !s.Records && a.printer.StderrIsTerminal():
 		a.printer.Notice("these are batches; add -r to see their records decoded")
 	}
 }
 
-// schemaReport counts the findings about _schemas towards the exit code. It prints them on standard error,
+// schemaReporter counts the findings about _schemas towards the exit code. It prints them on standard error,
 // because the output is about other logs.
-type schemaReport struct {
-	app   *app
-	count int
+type schemaReporter struct {
+	app          *app
+	findingCount int
 }
 
-func (r *schemaReport) Finding(f finding.Finding) error {
+func (r *schemaReporter) Finding(f finding.Finding) error {
 	const maxPrinted = 5
 	r.app.report.count([]finding.Finding{f})
-	if r.count++; r.count <= maxPrinted {
+	if r.findingCount++; r.findingCount <= maxPrinted {
 		r.app.printer.Notice(fmt.Sprintf("%s: %s", f.File, f.Message))
 	}
 	return nil
 }
 
-func (r *schemaReport) Failure(err error) { r.app.report.Failure(err) }
+func (r *schemaReporter) Failure(err error) { r.app.report.Failure(err) }

@@ -26,22 +26,22 @@ records inside its log and compaction did not remove them.`,
 		Example: `  kseg diff broker-1/orders-ledger-0 broker-2/orders-ledger-0
   kseg diff broker-1 broker-2 -o json`,
 		Annotations: mainRowAnnotation("diff"),
-		Args:        pathArgs(2, 2),
+		Args:        checkArgCount(2, 2),
 		RunE: func(command *cobra.Command, args []string) error {
-			return a.diff(command.Context(), decoding, args[0], args[1])
+			return a.runDiff(command.Context(), decoding, args[0], args[1])
 		},
 	}
-	secretsFlag(command, &decoding.ShowSecrets)
+	addSecretsFlag(command, &decoding.ShowSecrets)
 	return command
 }
 
-func (a *app) diff(ctx context.Context, decoding display.Decoding, pathA, pathB string) error {
+func (a *app) runDiff(ctx context.Context, decoding display.Decoding, pathA, pathB string) error {
 	sideA, sideB := a.loadLogs(ctx, pathA), a.loadLogs(ctx, pathB)
 	if len(sideA.Partitions) == 0 || len(sideB.Partitions) == 0 {
 		return nil
 	}
 	view := &output.Diff{Printer: a.printer}
-	options := a.withProgress(slices.Concat(sideA.Partitions, sideB.Partitions), 1)
+	options := a.startProgress(slices.Concat(sideA.Partitions, sideB.Partitions), 1)
 	err := diff.Compare(ctx, options, decoding, sideA, sideB, &a.report, func(result *diff.Result) error {
 		a.foundProblem = a.foundProblem || result.Disagree()
 		return view.Result(result)

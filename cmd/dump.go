@@ -22,7 +22,7 @@ import (
 type dumpOptions struct {
 	records, batches, committed, noIndex, undecodable bool
 	latest, duplicates, follow                        bool
-	sort                                              string
+	sortBy                                            string
 	fromOffset, toOffset, now                         optionalInt
 	fromTime, toTime                                  timeFlag
 	producerID, limit, tail                           optionalInt
@@ -55,10 +55,10 @@ producer snapshot gives its entries. "-" is a log on standard input.`,
 		Example: `  kseg dump orders-0 -r --from-offset 186 -n 5
   kseg dump orders-0 --where '.value.qty > 8' --fields offset,key,value.item`,
 		Annotations: mainRowAnnotation("record"),
-		Args:        pathArgs(1, 0),
+		Args:        checkArgCount(1, 0),
 		RunE: func(command *cobra.Command, args []string) error {
 			o.flagGiven = command.Flags().Changed
-			return a.dump(command.Context(), &o, args)
+			return a.runDump(command.Context(), &o, args)
 		},
 	}
 	flags := command.Flags()
@@ -66,16 +66,16 @@ producer snapshot gives its entries. "-" is a log on standard input.`,
 	flags.BoolVar(&o.batches, "batches", false, "with --records, give both")
 	flags.StringVarP(&o.template, "format", "f", "", "write raw bytes by kcat's format `STRING`: '%k %s\\n'")
 	flags.BoolVarP(&o.follow, "follow", "F", false, "go on as the log grows")
-	choiceFlag(command, &o.sort, "sort", "", "order by offset, or by time", "offset", "time")
+	addChoiceFlag(command, &o.sortBy, "sort", "", "order by offset, or by time", "offset", "time")
 	o.fromOffset.define(command, "from-offset", "", parseCount, "start at offset `N`")
 	o.toOffset.define(command, "to-offset", "", parseCount, "end with offset `N`")
 	o.fromTime.define(command, "from-time", &o.now, "start at `TIME`: \"2026-09-21 14:30\" (UTC), or -1h")
 	o.toTime.define(command, "to-time", &o.now, "end with `TIME`")
-	o.now.defineNow(command)
+	o.now.defineAsNow(command)
 	o.limit.define(command, "limit", "n", parseCount, "only the first `N` rows")
 	o.tail.define(command, "tail", "", parseCount, "only the last `N` rows")
 	flags.BoolVar(&o.noIndex, "no-index", false, "scan the log instead of seeking")
-	groupFlags(command, "Rows")
+	setFlagHeading(command, "Rows")
 	o.producerID.define(command, "producer-id", "", parseProducerID, "only producer `N`")
 	flags.StringVar(&o.wantedKey, "key", "", "the key is `TEXT`; a decoded key contains it")
 	flags.StringArrayVar(&o.headers, "header", nil, "has the header `NAME[=VALUE]`; may be repeated")
@@ -85,9 +85,9 @@ producer snapshot gives its entries. "-" is a log on standard input.`,
 	flags.BoolVar(&o.committed, "committed", false, "a read_committed consumer gets the record")
 	flags.BoolVar(&o.latest, "latest", false, "it is its key's last record, and no tombstone")
 	flags.BoolVar(&o.duplicates, "duplicates", false, "its key and value came before in the partition")
-	groupFlags(command, "Filters")
+	setFlagHeading(command, "Filters")
 	decoderNames := []string{"auto", "offsets", "transactions", "share-groups", "metadata", "remote-log", "checkpoints", "heartbeats", "offset-syncs", "none"}
-	choiceFlag(command, &o.decoder, "decoder", "", "offsets, metadata, none, etc.", decoderNames...)
+	addChoiceFlag(command, &o.decoder, "decoder", "", "offsets, metadata, none, etc.", decoderNames...)
 	o.define(command)
 	markSeekFlags(command, "from-offset", "to-offset", "from-time", "limit", "tail")
 	return command
@@ -97,9 +97,9 @@ producer snapshot gives its entries. "-" is a log on standard input.`,
 func (o *dumpOptions) selection() (s query.Selection, err error) {
 	s = query.Selection{
 		Offsets: walk.Bounds{From: o.fromOffset.or(walk.Unbounded.From), To: o.toOffset.or(walk.Unbounded.To)},
-		Times:   walk.Bounds{From: o.fromTime.resolved().or(walk.Unbounded.From), To: o.toTime.resolved().or(walk.Unbounded.To)},
+		Times:   walk.Bounds{From: o.fromTime.resolve().or(walk.Unbounded.From), To: o.toTime.resolve().or(walk.Unbounded.To)},
 		Limit:   o.limit.or(-1), Tail: o.tail.or(-1), Committed: o.committed || o.latest, NoIndex: o.noIndex, Decoder: decoders[o.decoder],
-		Latest: o.latest, Duplicates: o.duplicates, ByTime: o.sort == "time", Follow: o.follow,
+		Latest: o.latest, Duplicates: o.duplicates, ByTime: o.sortBy == "time", Follow: o.follow,
 	}
 	switch {
 	case s.Offsets.From > s.Offsets.To:
@@ -152,11 +152,11 @@ func compileWhere(source string) (*where.Expression, error) {
 	return expression, nil
 }
 
-// tableGCPercent keeps garbage small beside a large hash table of keys or records. The table has no pointers, so a
+// hashTableGCPercent keeps garbage small beside a large hash table of keys or records. The table has no pointers, so a
 // collection costs little.
-const tableGCPercent = 10
+const hashTableGCPercent = 10
 
-func (a *app) dump(ctx context.Context, o *dumpOptions, args []string) error {
+func (a *app) runDump(ctx context.Context, o *dumpOptions, args []string) error {
 	if err := a.chooseDumpFormat(o, args[0]); err != nil {
 		return err
 	}
@@ -164,12 +164,12 @@ func (a *app) dump(ctx context.Context, o *dumpOptions, args []string) error {
 	if err != nil {
 		return err
 	}
-	if selection.Decoding, err = a.decoding(ctx, &o.decodingOptions); err != nil {
+	if selection.Decoding, err = a.loadDecoding(ctx, &o.decodingOptions); err != nil {
 		return err
 	}
 	a.scope.Stdin = true
 	a.following.Store(o.follow)
-	found := a.findRecords(ctx, args...)
+	found := a.findReplicasToRead(ctx, args...)
 	if len(found.Sources) == 0 {
 		return nil
 	}
@@ -185,8 +185,8 @@ func (a *app) dump(ctx context.Context, o *dumpOptions, args []string) error {
 	}
 	a.report.print = sink.Findings
 	dump := query.Dump{Selection: selection, Options: a.walkOptions(), Sink: sink, Reporter: &a.report}
-	if a.printer.OnTerminal() && selection.Schemas == nil && !o.flagGiven("format") {
-		dump.Framed = a.hintAtSchemas
+	if a.printer.StderrIsTerminal() && selection.Schemas == nil && !o.flagGiven("format") {
+		dump.OnRegistryFraming = a.hintAtSchemas
 	}
 	passes := int64(0)
 	if selection.Committed && !selection.Follow {
@@ -194,10 +194,10 @@ func (a *app) dump(ctx context.Context, o *dumpOptions, args []string) error {
 	}
 	if selection.Latest || selection.Duplicates {
 		passes++
-		a.gc.lowerGCPercent(tableGCPercent)
+		a.gc.lowerGCPercent(hashTableGCPercent)
 	}
 	if passes > 0 {
-		dump.ViewProgress = a.withProgress(found.Partitions, passes).Progress
+		dump.PrescanProgress = a.startProgress(found.Partitions, passes).Progress
 	}
 	before := a.report.Tally
 	printedAny, err := dump.Run(ctx, groups)

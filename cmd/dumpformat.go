@@ -26,14 +26,14 @@ func (a *app) chooseDumpFormat(o *dumpOptions, firstPath string) error {
 		}
 		o.records, f.format = true, template.Format()
 		o.hidesAborted, o.hidesDeleted = true, true
-	case f.name == "csv":
+	case f.formatName == "csv":
 		if err := o.chooseColumns(f, format.ParseFileName(filepath.Base(firstPath)).Kind); err != nil {
 			return err
 		}
 	default:
 		return nil
 	}
-	a.printAs(f.format, f.options)
+	a.replacePrinter(f.format, f.options)
 	return nil
 }
 
@@ -41,7 +41,7 @@ func (a *app) chooseDumpFormat(o *dumpOptions, firstPath string) error {
 func (o *dumpOptions) chooseColumns(f *formatFlags, kind format.FileKind) error {
 	rows := &f.options.RowType
 	switch {
-	case f.rows != "":
+	case f.rowType != "":
 	case o.batches:
 		*rows = "batch"
 	case kind > format.LogFile && kind != format.KRaftSnapshotFile:
@@ -65,7 +65,7 @@ func (o *dumpOptions) chooseColumns(f *formatFlags, kind format.FileKind) error 
 		usual = append(usual, "aborted", "deleted")
 	}
 	if f.options.Columns == nil {
-		f.options.Columns = csv.Plain(usual...)
+		f.options.Columns = csv.FieldColumns(usual...)
 	}
 	for _, column := range f.options.Columns {
 		if !slices.Contains(all, column.Field()) {

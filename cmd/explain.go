@@ -31,18 +31,18 @@ batch as far as the bytes allow. With --offset, FILE may be a partition.`,
 		Example: `  kseg explain orders-0/00000000000000000000.log --position 0
   kseg explain orders-0 --offset 186`,
 		Annotations: mainRowAnnotation("field"),
-		Args:        pathArgs(1, 1),
-		RunE:        func(command *cobra.Command, args []string) error { return a.explain(command.Context(), &o, args[0]) },
+		Args:        checkArgCount(1, 1),
+		RunE:        func(command *cobra.Command, args []string) error { return a.runExplain(command.Context(), &o, args[0]) },
 	}
 	o.offset.define(command, "offset", "", parseCount, "the batch that holds offset `N`")
 	o.position.define(command, "position", "", parseCount, "the batch that holds byte `P`")
-	secretsFlag(command, &o.ShowSecrets)
+	addSecretsFlag(command, &o.ShowSecrets)
 	markSeekFlags(command, "offset", "position")
 	return command
 }
 
-func (a *app) explain(ctx context.Context, o *explainOptions, path string) error {
-	if err := exactlyOne(o.offset, o.position, "--offset and --position", "kseg explain 00000000000000000000.log --position 766"); err != nil {
+func (a *app) runExplain(ctx context.Context, o *explainOptions, path string) error {
+	if err := requireOneOf(o.offset, o.position, "--offset and --position", "kseg explain 00000000000000000000.log --position 766"); err != nil {
 		return err
 	}
 	partitions := a.loadLogs(ctx, path).Partitions

@@ -40,26 +40,26 @@ it. In a log directory, pick yours with --topic and --partition.`,
   kseg find orders-0 --time "2026-09-22 16:35"
   kseg find /var/lib/kafka/data --topic orders --partition 0 --offset 186 -o json`,
 		Annotations: mainRowAnnotation("location"),
-		Args:        pathArgs(1, 0),
-		RunE:        func(command *cobra.Command, args []string) error { return a.find(command.Context(), &o, args) },
+		Args:        checkArgCount(1, 0),
+		RunE:        func(command *cobra.Command, args []string) error { return a.runFind(command.Context(), &o, args) },
 	}
 	o.offset.define(command, "offset", "", parseCount, "find offset `N`")
 	o.time.define(command, "time", &o.now, "find `TIME`, such as \"2026-09-21 14:30\" (UTC) or -1h")
-	o.now.defineNow(command)
+	o.now.defineAsNow(command)
 	command.Flags().BoolVar(&o.noIndex, "no-index", false, "scan the log instead of seeking")
-	groupFlags(command, defaultFlagHeading)
+	setFlagHeading(command, defaultFlagHeading)
 	o.define(command)
 	markSeekFlags(command, "offset", "time")
 	return command
 }
 
-func (a *app) find(ctx context.Context, o *findOptions, args []string) error {
-	at := o.time.resolved()
-	if err := exactlyOne(o.offset, *at, "--offset and --time", "kseg find orders-0 --offset 186"); err != nil {
+func (a *app) runFind(ctx context.Context, o *findOptions, args []string) error {
+	at := o.time.resolve()
+	if err := requireOneOf(o.offset, *at, "--offset and --time", "kseg find orders-0 --offset 186"); err != nil {
 		return err
 	}
 	target := locate.Target{Value: o.offset.or(at.value), ByTime: at.isSet}
-	decoding, err := a.decoding(ctx, &o.decodingOptions)
+	decoding, err := a.loadDecoding(ctx, &o.decodingOptions)
 	if err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func (a *app) find(ctx context.Context, o *findOptions, args []string) error {
 	// In a bucket, only the manifests that this look-up needs are read.
 	a.scope.Target = &tiered.Target{Value: target.Value, ByTime: target.ByTime, ReadAll: o.noIndex}
 	sources := a.findLogs(ctx, args...).Sources
-	search := locate.Search{Target: target, Summarises: len(sources) > 1 && !slices.ContainsFunc(sources, input.Source.Named)}
+	search := locate.Search{Target: target, Summarises: len(sources) > 1 && !slices.ContainsFunc(sources, input.Source.NamedByPath)}
 	var framed *logdir.Partition
 	for p := range a.eachPartition(sources) {
 		location, err := seeker.Find(ctx, p, target)
@@ -86,7 +86,7 @@ func (a *app) find(ctx context.Context, o *findOptions, args []string) error {
 			framed = p
 		}
 	}
-	if framed != nil && a.printer.OnTerminal() {
+	if framed != nil && a.printer.StderrIsTerminal() {
 		a.hintAtSchemas(framed)
 	}
 	a.foundProblem = search.Found < search.Searched

@@ -48,8 +48,8 @@ func (o *optionalInt) or(fallback int64) int64 {
 // orNow is the time of a --now flag, or else the current time.
 func (o *optionalInt) orNow() int64 { return o.or(time.Now().UnixMilli()) }
 
-// defineNow makes o the --now of a command that needs it only for its time flags.
-func (o *optionalInt) defineNow(command *cobra.Command) {
+// defineAsNow makes o the --now of a command that needs it only for its time flags.
+func (o *optionalInt) defineAsNow(command *cobra.Command) {
 	o.define(command, "now", "", parseTime, "count times such as -1h back from `TIME` (default the clock)")
 	annotate(command, "now", groupAnnotation, commonGroup)
 }
@@ -58,29 +58,29 @@ func (o *optionalInt) defineNow(command *cobra.Command) {
 type timeFlag struct {
 	optionalInt
 	// agoMillis is how far a time such as -1h lies back, and relative says that the time is of that kind.
-	ago      int64
-	relative bool
-	now      *optionalInt
+	agoMillis int64
+	relative  bool
+	now       *optionalInt
 }
 
 func (t *timeFlag) define(command *cobra.Command, name string, now *optionalInt, usage string) {
 	t.now = now
 	t.optionalInt.define(command, name, "", func(text string) (int64, error) {
-		t.ago, t.relative = parseAgo(text)
+		t.agoMillis, t.relative = parseAgo(text)
 		return parseTime(text)
 	}, usage)
 }
 
-// resolved counts a relative time back from --now, and returns the flag's value. All flags must have been parsed.
-func (t *timeFlag) resolved() *optionalInt {
+// resolve counts a relative time back from --now, and returns the flag's value. All flags must have been parsed.
+func (t *timeFlag) resolve() *optionalInt {
 	if t.relative && t.now.isSet {
-		t.value = t.now.value - t.ago
+		t.value = t.now.value - t.agoMillis
 	}
 	return &t.optionalInt
 }
 
 // valueOrNil is the time, or nil.
-func (t *timeFlag) valueOrNil() *int64 { return t.resolved().valueOrNil() }
+func (t *timeFlag) valueOrNil() *int64 { return t.resolve().valueOrNil() }
 
 // unitHint is the advice for a time flag that looks like seconds or a date without dashes.
 func (o *optionalInt) unitHint(flagName string) string {
@@ -94,20 +94,20 @@ func (o *optionalInt) unitHint(flagName string) string {
 	return ""
 }
 
-// choice is a flag that takes one of a few words.
-type choice struct {
+// wordFlag is a flag that takes one of a few words.
+type wordFlag struct {
 	value   *string
 	allowed []string
 }
 
-// choiceFlag defines a flag whose default is the first word allowed.
-func choiceFlag(command *cobra.Command, value *string, name, shorthand, usage string, allowed ...string) {
+// addChoiceFlag defines a flag whose default is the first word allowed.
+func addChoiceFlag(command *cobra.Command, value *string, name, shorthand, usage string, allowed ...string) {
 	*value = allowed[0]
-	command.Flags().VarP(choice{value, allowed}, name, shorthand, usage)
+	command.Flags().VarP(wordFlag{value, allowed}, name, shorthand, usage)
 	completeWith(command, name, allowed...)
 }
 
-func (c choice) Set(text string) error {
+func (c wordFlag) Set(text string) error {
 	if text = strings.ToLower(text); !slices.Contains(c.allowed, text) {
 		return fmt.Errorf("is not one of %s", strings.Join(c.allowed, ", "))
 	}
@@ -115,11 +115,11 @@ func (c choice) Set(text string) error {
 	return nil
 }
 
-func (c choice) String() string { return *c.value }
-func (c choice) Type() string   { return "WORD" }
+func (c wordFlag) String() string { return *c.value }
+func (c wordFlag) Type() string   { return "WORD" }
 
-// exactlyOne checks a pair of flags of which one must be given.
-func exactlyOne(first, second optionalInt, names, example string) error {
+// requireOneOf checks a pair of flags of which one must be given.
+func requireOneOf(first, second optionalInt, names, example string) error {
 	if first.isSet == second.isSet {
 		return fmt.Errorf("give one of %s, as in: %s", names, example)
 	}

@@ -18,9 +18,9 @@ import (
 
 type groupsOptions struct {
 	historyFlags
-	group    string
-	oneGroup bool
-	// resetFile asks for the commits in the form that kafka-consumer-groups.sh --from-file reads.
+	group      string
+	groupGiven bool
+	// printResetFile asks for the commits in the form that kafka-consumer-groups.sh --from-file reads.
 	resetFile bool
 }
 
@@ -40,10 +40,10 @@ of the groups, and some of the partitions that lag is measured against.`,
   kseg groups /var/lib/kafka/data --group billing --history
   kseg groups /var/lib/kafka/data --group billing --reset-file > billing.csv`,
 		Annotations: mainRowAnnotation("commit"),
-		Args:        pathArgs(1, 0),
+		Args:        checkArgCount(1, 0),
 		RunE: func(command *cobra.Command, args []string) error {
-			o.oneGroup = command.Flags().Changed("group")
-			return a.groups(command.Context(), &o, args)
+			o.groupGiven = command.Flags().Changed("group")
+			return a.runGroups(command.Context(), &o, args)
 		},
 	}
 	command.Flags().StringVar(&o.group, "group", "", "only the group with this `ID`, in detail")
@@ -52,13 +52,13 @@ of the groups, and some of the partitions that lag is measured against.`,
 	return command
 }
 
-func (a *app) groups(ctx context.Context, o *groupsOptions, args []string) error {
+func (a *app) runGroups(ctx context.Context, o *groupsOptions, args []string) error {
 	request := &groups.Request{Reporter: &a.report, At: o.at.valueOrNil(), History: o.history}
-	if o.oneGroup {
+	if o.groupGiven {
 		request.Group = &o.group
 	}
 	if o.resetFile {
-		if !o.oneGroup || o.history {
+		if !o.groupGiven || o.history {
 			return errors.New("--reset-file needs one --group, and does not go with --history")
 		}
 		// The reset file goes to standard output, so findings must not.
@@ -70,7 +70,7 @@ func (a *app) groups(ctx context.Context, o *groupsOptions, args []string) error
 	}
 	a.useWholePartitions(&found)
 	logs := slices.DeleteFunc(slices.Clone(found.Partitions), func(p *logdir.Partition) bool { return schema.Topic(p.Topic) != schema.Offsets })
-	answer, err := groups.Read(ctx, a.withProgress(logs, 1), found.Found, request)
+	answer, err := groups.Read(ctx, a.startProgress(logs, 1), found.Found, request)
 	if errors.Is(err, groups.ErrNoLog) {
 		return logdir.InputError(finding.JoinFirst(args, 3), err)
 	} else if err != nil {
@@ -80,7 +80,7 @@ func (a *app) groups(ctx context.Context, o *groupsOptions, args []string) error
 		return a.printer.Flush()
 	}
 
-	missing := o.oneGroup && len(answer.Groups)+len(answer.Changes) == 0
+	missing := o.groupGiven && len(answer.Groups)+len(answer.Changes) == 0
 	if pick := a.scope.Filter; pick.Narrows() {
 		answer.KeepPartitions(func(p kafka.TopicPartition) bool { return pick.Matches(p.Topic, p.Number) })
 		if !missing && len(answer.Groups)+len(answer.Changes) == 0 {
@@ -89,14 +89,14 @@ func (a *app) groups(ctx context.Context, o *groupsOptions, args []string) error
 			return nil
 		}
 	}
-	view := &output.Groups{Printer: a.printer, Detailed: o.oneGroup, AtPastTime: o.at.isSet}
+	view := &output.Groups{Printer: a.printer, Detailed: o.groupGiven, AtPastTime: o.at.isSet}
 	if missing {
 		a.foundProblem = true
 		defer a.printer.Notice(fmt.Sprintf("no group is called %q in these logs; without --group, all are listed", o.group))
 	}
 	switch {
 	case o.resetFile:
-		return a.resetFile(view, answer)
+		return a.printResetFile(view, answer)
 	case o.history:
 		return view.History(answer)
 	}
@@ -111,8 +111,8 @@ func (a *app) noticeFindings(findings []finding.Finding) error {
 	return nil
 }
 
-func (a *app) resetFile(view *output.Groups, answer *groups.Answer) error {
-	group, err := answer.ResetGroup()
+func (a *app) printResetFile(view *output.Groups, answer *groups.Answer) error {
+	group, err := answer.GroupToReset()
 	if group == nil {
 		a.foundProblem = true
 		return err

@@ -32,7 +32,7 @@ var commandGroups = []struct{ title, commands string }{
 
 func printUsage(command *cobra.Command) error {
 	var more string
-	if _, groups := flagGroups(command); groups[commonGroup] != nil {
+	if _, groups := flagsByHeading(command); groups[commonGroup] != nil {
 		more = "kseg help flags lists the common flags. "
 	}
 	if HelpDetails(command.Name()) != "" {
@@ -69,7 +69,7 @@ func usageText(command *cobra.Command) string {
 		section(commandGroup.title, commandList(group))
 	}
 	section("Other commands", commandList(others))
-	headings, groups := flagGroups(command)
+	headings, groups := flagsByHeading(command)
 	for _, heading := range headings {
 		if heading != commonGroup {
 			section(heading, groups[heading].FlagUsagesWrapped(table.DefaultWidth))
@@ -78,8 +78,8 @@ func usageText(command *cobra.Command) string {
 	return text.String()[1:]
 }
 
-// flagGroups sorts a command's flags under the headings that groupFlags gave them.
-func flagGroups(command *cobra.Command) (headings []string, groups map[string]*pflag.FlagSet) {
+// flagsByHeading sorts a command's flags under the headings that setFlagHeading gave them.
+func flagsByHeading(command *cobra.Command) (headings []string, groups map[string]*pflag.FlagSet) {
 	groups = map[string]*pflag.FlagSet{}
 	command.Flags().VisitAll(func(flag *pflag.Flag) {
 		heading := defaultFlagHeading
@@ -111,7 +111,7 @@ func listItem(name string, width int, text string) (item string) {
 	return item
 }
 
-// IsCommon reports whether `kseg help flags` lists the flag, in place of its command's help.
-func IsCommon(flag *pflag.Flag) bool {
+// IsCommonFlag reports whether `kseg help flags` lists the flag, in place of its command's help.
+func IsCommonFlag(flag *pflag.Flag) bool {
 	return slices.Contains(flag.Annotations[groupAnnotation], commonGroup)
 }

@@ -39,7 +39,7 @@ func HelpTopics(root *cobra.Command) (topics []HelpTopic) {
 		title, text, _ := strings.Cut(HelpDetails(name), "\n\n")
 		switch name {
 		case "flags":
-			_, groups := flagGroups(subcommand(root, "dump"))
+			_, groups := flagsByHeading(subcommand(root, "dump"))
 			text += "\n" + groups[commonGroup].FlagUsagesWrapped(table.DefaultWidth)
 		case "findings":
 			text += findingList()
@@ -139,7 +139,7 @@ func findingList() (list string) {
 
 // FindingHelp is `kseg help CODE`.
 func FindingHelp(d finding.Description) string {
-	text := string(d.Code) + "\n" + paragraph(d.Meaning) + paragraph("The broker: "+d.Broker)
+	text := string(d.Code) + "\n" + paragraph(d.Meaning) + paragraph("The broker: "+d.BrokerBehaviour)
 	for _, c := range d.Code.Cases() {
 		grade := c.Severity.String()
 		if c.Effect != finding.None {

@@ -48,24 +48,24 @@ func (a *app) findInternalLogs(ctx context.Context, paths ...string) input.Resul
 	return found
 }
 
-// findRecords is findInputs with only the best replica of each partition, unless --all-replicas was given.
+// findReplicasToRead is findInputs with only the best replica of each partition, unless --all-replicas was given.
 // It says on standard error what it leaves out.
-func (a *app) findRecords(ctx context.Context, paths ...string) input.Result {
+func (a *app) findReplicasToRead(ctx context.Context, paths ...string) input.Result {
 	a.scope.BestReplica = !a.allReplicas
 	found := a.findInputs(ctx, paths)
-	a.printer.LeftOut(found, len(a.scope.Remote) > 0)
+	a.printer.NoticeLeftOut(found, len(a.scope.Remote) > 0)
 	return found
 }
 
-// findLogs is findRecords for a command that needs logs. An index stands for its log. A path with no log is reported
+// findLogs is findReplicasToRead for a command that needs logs. An index stands for its log. A path with no log is reported
 // and left out.
 func (a *app) findLogs(ctx context.Context, paths ...string) input.Result {
 	failures := a.report.Failures
-	found := a.findRecords(ctx, paths...)
+	found := a.findReplicasToRead(ctx, paths...)
 	if len(found.Sources) == 0 && len(found.LogDirs) > 0 && a.report.Failures == failures {
 		a.reportPathFailure(found.LogDirs[0].Path, "is a log directory with no partition yet")
 	}
-	found.SetSources(slices.DeleteFunc(found.Sources, func(s input.Source) bool { return s.Bucket == nil && a.lacksLog(s.Partition) }))
+	found.SetSources(slices.DeleteFunc(found.Sources, func(s input.Source) bool { return s.Bucket == nil && a.reportIfNoLog(s.Partition) }))
 	return found
 }
 
@@ -80,8 +80,8 @@ func (a *app) reportPathFailure(path, cause string) {
 	a.report.Failure(logdir.InputError(path, errors.New(cause)))
 }
 
-// lacksLog reports a failure if a partition has no log, and returns whether it did.
-func (a *app) lacksLog(p *logdir.Partition) bool {
+// reportIfNoLog reports a failure if a partition has no log, and returns whether it did.
+func (a *app) reportIfNoLog(p *logdir.Partition) bool {
 	switch {
 	case len(p.Segments) > 0:
 		return false
@@ -106,7 +106,7 @@ func (a *app) loadEach(sources []input.Source) iter.Seq[[]*logdir.Partition] {
 			if loaded {
 				// A partition has no file at all while its first remote segment is being copied.
 				group = slices.DeleteFunc(group, func(p *logdir.Partition) bool {
-					return len(p.Segments)+len(p.OrphanedIndexes)+len(p.MisnamedLogs) == 0 || a.lacksLog(p)
+					return len(p.Segments)+len(p.OrphanedIndexes)+len(p.MisnamedLogs) == 0 || a.reportIfNoLog(p)
 				})
 			}
 			if gaveAny = gaveAny || len(group) > 0; len(group) > 0 && !yield(group) {
@@ -126,16 +126,16 @@ func (a *app) walkOptions() walk.Options {
 	return walk.Options{Options: decode.Options{MaxBatchBytes: a.common.maxBatchBytes.or(0)}, Jobs: int(jobs)}
 }
 
-// withProgress starts the progress bar for reading the partitions whole, passes times. It returns walkOptions that
+// startProgress starts the progress bar for reading the partitions whole, passes times. It returns walkOptions that
 // advance the bar.
-func (a *app) withProgress(partitions []*logdir.Partition, passes int64) walk.Options {
+func (a *app) startProgress(partitions []*logdir.Partition, passes int64) walk.Options {
 	options := a.walkOptions()
 	options.Progress = a.printer.StartProgress(func() (size int64) {
 		for _, p := range partitions {
-			size += passes * logdir.TotalSize(a.startupOnly.segments(p))
+			size += passes * logdir.TotalSize(a.startupOnly.segmentsToRead(p))
 		}
 		return size
-	}, a.startupOnly.hint())
+	}, a.startupOnly.slowReadHint())
 	return options
 }
 

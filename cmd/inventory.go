@@ -35,14 +35,14 @@ func (a *app) addCheckFlags(command *cobra.Command, f *checkFlags) {
 	f.now.define(command, "now", "", parseTime, "use `TIME` as the current time")
 }
 
-// checkOptions turns the flags into verify's options, and starts the progress bar.
-func (a *app) checkOptions(ctx context.Context, f *checkFlags, found logdir.Found) (verify.Options, error) {
-	startup, err := a.startup(ctx, &f.startup)
+// prepareVerify turns the flags into verify's options, and starts the progress bar.
+func (a *app) prepareVerify(ctx context.Context, f *checkFlags, found logdir.Found) (verify.Options, error) {
+	startup, err := a.readStartup(ctx, &f.startup)
 	if err != nil {
 		return verify.Options{}, err
 	}
 	return verify.Options{
-		Options: a.withProgress(found.Partitions, 1), Quick: f.quick, StartupOnly: a.startupOnly.given, Now: time.UnixMilli(f.now.orNow()), Startup: startup,
+		Options: a.startProgress(found.Partitions, 1), Quick: f.quick, StartupOnly: a.startupOnly.given, Now: time.UnixMilli(f.now.orNow()), Startup: startup,
 	}, nil
 }
 
@@ -62,9 +62,9 @@ times and findings, but no record's key, value or header, and no secret.
 Damage does not change the exit code: it is in the file.`,
 		Example:     `  kseg inventory /disk1/kafka /disk2/kafka --to /tmp/rescue/inventory.json.gz`,
 		Annotations: mainRowAnnotation("inventory"),
-		Args:        pathArgs(1, 0),
+		Args:        checkArgCount(1, 0),
 		RunE: func(command *cobra.Command, args []string) error {
-			return a.inventory(command.Context(), &flags, to, args)
+			return a.runInventory(command.Context(), &flags, to, args)
 		},
 	}
 	command.Flags().StringVar(&to, "to", "", "the new `FILE`, or - for standard output")
@@ -72,7 +72,7 @@ Damage does not change the exit code: it is in the file.`,
 	return command
 }
 
-func (a *app) inventory(ctx context.Context, flags *checkFlags, to string, args []string) error {
+func (a *app) runInventory(ctx context.Context, flags *checkFlags, to string, args []string) error {
 	if to == "" {
 		return errors.New("give --to, as in: kseg inventory /var/lib/kafka/data --to node-1.json.gz")
 	}
@@ -89,7 +89,7 @@ func (a *app) inventory(ctx context.Context, flags *checkFlags, to string, args 
 	case len(nodes) > 1:
 		return fmt.Errorf("%s and %s are of different nodes; take one inventory of each", nodes[0].Dirs[0].Path, nodes[1].Dirs[0].Path)
 	}
-	options, err := a.checkOptions(ctx, flags, found.Found)
+	options, err := a.prepareVerify(ctx, flags, found.Found)
 	if err != nil {
 		return err
 	}
@@ -102,7 +102,7 @@ func (a *app) inventory(ctx context.Context, flags *checkFlags, to string, args 
 		return err
 	}
 	a.printer.StopProgress()
-	a.reportFailures(node)
+	a.reportNodeFailures(node)
 	if to == "-" {
 		_, err = a.printer.Write(data)
 		return err
@@ -117,7 +117,7 @@ func (a *app) inventory(ctx context.Context, flags *checkFlags, to string, args 
 // checkNewFile refuses a --to that an inventory cannot or must not be written to.
 func (a *app) checkNewFile(ctx context.Context, path string) error {
 	if path == "-" {
-		if a.printer.WritesToTerminal() {
+		if a.printer.StdoutIsTerminal() {
 			return errors.New("an inventory is compressed; send it to a file or a pipe")
 		}
 		return nil
@@ -149,7 +149,7 @@ func writeNewFile(path string, data []byte) error {
 	return err
 }
 
-func (a *app) reportFailures(node *inventory.Node) {
+func (a *app) reportNodeFailures(node *inventory.Node) {
 	for _, message := range node.Failures {
 		a.report.Failure(errors.New(message))
 	}

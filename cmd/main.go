@@ -27,11 +27,11 @@ import (
 
 // The exit codes. The last two are what a shell reports for SIGINT and SIGPIPE.
 const (
-	exitOK          = 0
-	exitFound       = 1
-	exitError       = 2
-	exitInterrupted = 130
-	exitBrokenPipe  = 141
+	exitOK           = 0
+	exitProblemFound = 1
+	exitError        = 2
+	exitInterrupted  = 130
+	exitBrokenPipe   = 141
 )
 
 // Streams are a run's standard input, output and error.
@@ -121,7 +121,7 @@ type app struct {
 }
 
 func (a *app) run(ctx context.Context, args []string) int {
-	a.printAs(output.Formats[0], output.Options{Width: -1})
+	a.replacePrinter(output.Formats[0], output.Options{Width: -1})
 	defer a.closeInputs()
 	if dropInArgs, isDropIn := dumpLogArgs(args); isDropIn {
 		code, err := dumplog.Run(ctx, dropInArgs, a.printer, dumplog.Host{Files: a.inputs(ctx), Help: a.dumpLogHelp, Version: versionLine, Similar: similarNames})
@@ -173,7 +173,7 @@ func (a *app) finish(ctx context.Context, err error) int {
 		return exitError
 	}
 	if a.foundProblem {
-		return exitFound
+		return exitProblemFound
 	}
 	return exitOK
 }

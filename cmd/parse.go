@@ -9,12 +9,12 @@ import (
 )
 
 var (
-	errCount    = errors.New("is not a whole number from 0 up, such as 1186 or 1,186")
-	errPositive = errors.New("is not a whole number from 1 up, such as 2")
-	errID       = errors.New("is not a producer id, such as 16, or -1 for none")
-	errSize     = errors.New("is not a size, such as 1048576, 512KiB or 10GiB")
-	errDuration = errors.New("is not a duration, such as 604800000 (milliseconds), 15m, 168h or 7d")
-	errTime     = errors.New(`is not a time, such as 2026-09-21, "2026-09-21 14:30", 2026-09-21T14:30:00+02:00, 1790001000000 or -1h`)
+	errNotCount      = errors.New("is not a whole number from 0 up, such as 1186 or 1,186")
+	errNotPositive   = errors.New("is not a whole number from 1 up, such as 2")
+	errNotProducerID = errors.New("is not a producer id, such as 16, or -1 for none")
+	errNotSize       = errors.New("is not a size, such as 1048576, 512KiB or 10GiB")
+	errNotDuration   = errors.New("is not a duration, such as 604800000 (milliseconds), 15m, 168h or 7d")
+	errNotTime       = errors.New(`is not a time, such as 2026-09-21, "2026-09-21 14:30", 2026-09-21T14:30:00+02:00, 1790001000000 or -1h`)
 )
 
 // parseCount reads digits, which may be grouped. Commas must set off thousands:
@@ -25,14 +25,14 @@ func parseCount(text string) (int64, error) {
 		for i, group := range groups {
 			misgrouped := separator == "," && len(groups) > 1 && (len(group) > 3 || i > 0 && len(group) < 3)
 			if group == "" || misgrouped {
-				return 0, errCount
+				return 0, errNotCount
 			}
 		}
 		text = strings.Join(groups, "")
 	}
 	value, err := strconv.ParseUint(text, 10, 63)
 	if err != nil {
-		return 0, errCount
+		return 0, errNotCount
 	}
 	return int64(value), nil
 }
@@ -41,7 +41,7 @@ func parsePositive(text string) (int64, error) {
 	if value, err := parseCount(text); err == nil && value > 0 {
 		return value, nil
 	}
-	return 0, errPositive
+	return 0, errNotPositive
 }
 
 // orMinusOne makes a parser that also takes -1, Kafka's word for "none" and "no limit".
@@ -58,7 +58,7 @@ func parseProducerID(text string) (int64, error) {
 	if value, err := orMinusOne(parseCount)(text); err == nil {
 		return value, nil
 	}
-	return 0, errID
+	return 0, errNotProducerID
 }
 
 // parseScaled reads a number, whole or not, and multiplies it by unit. It reports whether that succeeded.
@@ -93,14 +93,14 @@ func parseSize(text string) (int64, error) {
 	if value, ok := parseScaled(number, scale); ok && known {
 		return value, nil
 	}
-	return 0, errSize
+	return 0, errNotSize
 }
 
-func parseLimit(text string) (int64, error) {
+func parsePositiveSize(text string) (int64, error) {
 	if value, err := parseSize(text); err == nil && value > 0 {
 		return value, nil
 	}
-	return 0, errSize
+	return 0, errNotSize
 }
 
 // parseDuration gives milliseconds. Go's own parser has no days, and ends at 292 years.
@@ -115,11 +115,11 @@ func parseDuration(text string) (int64, error) {
 		text = strings.TrimLeft(rest, "mshdw")
 		unit := units[rest[:len(rest)-len(text)]]
 		if unit == 0 {
-			return 0, errDuration
+			return 0, errNotDuration
 		}
 		ms, ok := parseScaled(number, unit)
 		if total += ms; !ok || total < 0 {
-			return 0, errDuration
+			return 0, errNotDuration
 		}
 	}
 	return total, nil
@@ -150,5 +150,5 @@ func parseTime(text string) (int64, error) {
 			}
 		}
 	}
-	return 0, errTime
+	return 0, errNotTime
 }

@@ -24,7 +24,7 @@ type historyFlags struct {
 
 func (f *historyFlags) define(command *cobra.Command) {
 	f.at.define(command, "at", &f.now, "give the state as of `TIME`")
-	f.now.defineNow(command)
+	f.now.defineAsNow(command)
 	command.Flags().BoolVar(&f.history, "history", false, "list the changes instead of the state")
 	annotate(command, "history", rowsAnnotation, "change")
 }
@@ -53,13 +53,13 @@ func (a *app) readMetadata(ctx context.Context, paths []string, past *historyFla
 	case err != nil:
 		return nil, err
 	case state == nil:
-		return nil, logdir.InputError(finding.JoinFirst(paths, 3), noMetadataLog(disks))
+		return nil, logdir.InputError(finding.JoinFirst(paths, 3), noMetadataLogError(disks))
 	}
 	a.foundProblem = state.Damaged || state.TooEarly
 	return state, nil
 }
 
-func noMetadataLog(disks *cluster.Cluster) error {
+func noMetadataLogError(disks *cluster.Cluster) error {
 	for _, dir := range disks.Dirs {
 		if dir.Meta().OfZooKeeper() {
 			return errors.New("holds no __cluster_metadata-0: this broker kept its metadata in ZooKeeper")

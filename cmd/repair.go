@@ -47,8 +47,8 @@ something is lost, or that an error remains; 2 that there is no plan yet.`,
 		Example: `  kseg repair /var/lib/kafka/data --dry-run
   kseg repair /var/lib/kafka/data --to /tmp/rescue/plan`,
 		Annotations: mainRowAnnotation("step"),
-		Args:        pathArgs(1, 0),
-		RunE:        func(command *cobra.Command, args []string) error { return a.repair(command.Context(), &o, args) },
+		Args:        checkArgCount(1, 0),
+		RunE:        func(command *cobra.Command, args []string) error { return a.runRepair(command.Context(), &o, args) },
 	}
 	a.addWriteFlags(command, &o.writeFlags, "directory for the plan")
 	flags := command.Flags()
@@ -77,15 +77,15 @@ func (o *repairOptions) identity() (identity sidefile.Identity, err error) {
 		return identity, errors.New("--node-id is too large")
 	}
 	identity.NodeID = int32(o.nodeID.or(-1))
-	if identity.ClusterID, err = parseID("cluster-id", o.clusterID); err == nil {
-		identity.DirectoryID, err = parseID("directory-id", o.directoryID)
+	if identity.ClusterID, err = parseUUIDFlag("cluster-id", o.clusterID); err == nil {
+		identity.DirectoryID, err = parseUUIDFlag("directory-id", o.directoryID)
 	}
 	return identity, err
 }
 
-func (a *app) repair(ctx context.Context, o *repairOptions, args []string) error {
+func (a *app) runRepair(ctx context.Context, o *repairOptions, args []string) error {
 	identity, err := o.identity()
-	if err = errors.Join(err, o.check("kseg repair /var/lib/kafka/data --to /root/plan")); err != nil {
+	if err = errors.Join(err, o.checkDestination("kseg repair /var/lib/kafka/data --to /root/plan")); err != nil {
 		return err
 	}
 	var found logdir.Found
@@ -96,8 +96,8 @@ func (a *app) repair(ctx context.Context, o *repairOptions, args []string) error
 	if a.report.Failures > 0 {
 		return nil
 	}
-	options := repair.Options{Options: a.rebuildOptions(&o.writeFlags, found, 1), Target: o.target, Choices: o.choices, Identity: identity}
-	if options.Startup, err = a.startup(ctx, &o.startup); err != nil {
+	options := repair.Options{Options: a.prepareRebuild(&o.writeFlags, found, 1), Target: o.target, Choices: o.choices, Identity: identity}
+	if options.Startup, err = a.readStartup(ctx, &o.startup); err != nil {
 		return err
 	}
 	if len(o.remote) > 0 {
@@ -126,7 +126,7 @@ func (a *app) repair(ctx context.Context, o *repairOptions, args []string) error
 		return err
 	}
 	if a.foundProblem = !plan.OK(); len(plan.Steps) > 0 && !options.DryRun {
-		a.noteWritten(options.Dir, plan.Lost || plan.MayBeLost)
+		a.setWrittenNotice(options.Dir, plan.Lost || plan.MayBeLost)
 	}
 	if err := a.printer.Steps(plan.Steps); err != nil {
 		return err

@@ -41,7 +41,7 @@ Exit code 0 means nothing is wrong; 1 damage, divergence or not found; and
 		Args: cobra.ArbitraryArgs,
 		// The flags after a mistyped command are not the mistake to report.
 		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
-		RunE:               noCommand,
+		RunE:               runWithoutCommand,
 	}
 	root.SetFlagErrorFunc(explainFlagError)
 	root.Flags().Bool("version", false, "print the version")
@@ -49,9 +49,9 @@ Exit code 0 means nothing is wrong; 1 damage, divergence or not found; and
 
 	for _, define := range commands {
 		command := define(a)
-		groupFlags(command, defaultFlagHeading)
+		setFlagHeading(command, defaultFlagHeading)
 		a.addCommonFlags(command)
-		groupFlags(command, commonGroup)
+		setFlagHeading(command, commonGroup)
 		root.AddCommand(command)
 	}
 	root.AddCommand(dumpLogCommand())
@@ -65,15 +65,15 @@ Exit code 0 means nothing is wrong; 1 damage, divergence or not found; and
 func (a *app) addCommonFlags(command *cobra.Command) {
 	common, flags := &a.common, command.Flags()
 	common.define(command)
-	common.maxBatchBytes.define(command, "max-batch-bytes", "", parseLimit, "the `SIZE` limit of one batch, stored or decompressed (default 256MiB)")
+	common.maxBatchBytes.define(command, "max-batch-bytes", "", parsePositiveSize, "the `SIZE` limit of one batch, stored or decompressed (default 256MiB)")
 	common.jobs.define(command, "jobs", "j", parsePositive, "use at most `N` cores (default all)")
 	a.addPathFlags(command)
 	a.addStoreFlags(command)
 	command.PreRunE = func(*cobra.Command, []string) error {
-		if err := common.choose(command); err != nil {
+		if err := common.chooseFormat(command); err != nil {
 			return err
 		}
-		a.printAs(common.format, common.options)
+		a.replacePrinter(common.format, common.options)
 		if jobs := common.jobs.or(0); a.ownsProcess && jobs > 0 && jobs < int64(runtime.GOMAXPROCS(0)) {
 			runtime.GOMAXPROCS(int(jobs))
 		}

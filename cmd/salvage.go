@@ -20,8 +20,8 @@ import (
 
 type salvageOptions struct {
 	writeFlags
-	topicID            string
-	interval, logStart optionalInt
+	topicID                 string
+	indexInterval, logStart optionalInt
 }
 
 func init() { commands = append(commands, (*app).salvageCommand) }
@@ -48,21 +48,21 @@ With --topic and no --partition, each partition is written under DIR.`,
   kseg salvage orders-0 --to /tmp/rescue/orders-0
   kseg salvage node-1 node-2 node-3 --topic shop.ledger --to /tmp/rescue/ledger`,
 		Annotations: mainRowAnnotation("finding"),
-		Args:        pathArgs(1, 0),
-		RunE:        func(command *cobra.Command, args []string) error { return a.salvage(command.Context(), &o, args) },
+		Args:        checkArgCount(1, 0),
+		RunE:        func(command *cobra.Command, args []string) error { return a.runSalvage(command.Context(), &o, args) },
 	}
 	a.addWriteFlags(command, &o.writeFlags, "partition directory")
 	command.Flags().StringVar(&o.topicID, "topic-id", "", "write this `ID` into partition.metadata, as for a topic that was created again")
-	o.interval.define(command, "index-interval-bytes", "", parseSize, "the topic's index.interval.bytes, as a `SIZE` (default 4096)")
+	o.indexInterval.define(command, "index-interval-bytes", "", parseSize, "the topic's index.interval.bytes, as a `SIZE` (default 4096)")
 	o.logStart.define(command, salvage.LogStartFlag, "", parseCount, "start the log at `OFFSET`, not at the checkpoint's; 0 copies deleted records too")
 	return command
 }
 
-func (a *app) salvage(ctx context.Context, o *salvageOptions, paths []string) error {
-	if err := o.check("kseg salvage orders-0 --to /tmp/rescue/orders-0"); err != nil {
+func (a *app) runSalvage(ctx context.Context, o *salvageOptions, paths []string) error {
+	if err := o.checkDestination("kseg salvage orders-0 --to /tmp/rescue/orders-0"); err != nil {
 		return err
 	}
-	topicID, err := parseID("topic-id", o.topicID)
+	topicID, err := parseUUIDFlag("topic-id", o.topicID)
 	if err != nil {
 		return err
 	}
@@ -82,8 +82,8 @@ func (a *app) salvage(ctx context.Context, o *salvageOptions, paths []string) er
 		passes = 1
 	}
 	o.target.GivenPaths = slices.Concat(paths, a.scope.Remote)
-	options := salvage.Options{Options: a.rebuildOptions(&o.writeFlags, found, passes), Target: o.target, TopicID: topicID, LogStart: o.logStart.valueOrNil()}
-	options.SiblingDirs, options.IndexInterval = found.SiblingDirs, o.interval.or(index.DefaultIntervalBytes)
+	options := salvage.Options{Options: a.prepareRebuild(&o.writeFlags, found, passes), Target: o.target, TopicID: topicID, LogStart: o.logStart.valueOrNil()}
+	options.SiblingDirs, options.IndexInterval = found.SiblingDirs, o.indexInterval.or(index.DefaultIntervalBytes)
 	if err := options.Check(ctx); err != nil {
 		return err
 	}
@@ -143,7 +143,7 @@ func (a *app) reportSalvaged(result *salvage.Result, options salvage.Options, to
 	a.printer.StopProgress()
 	a.printer.DrawsDamageMaps, a.printer.Verbose, a.foundProblem = true, true, a.foundProblem || result.Lost || result.OffsetsInDoubt
 	if a.report.Tally = (finding.Tally{}); !options.DryRun {
-		a.noteWritten(top, a.foundProblem)
+		a.setWrittenNotice(top, a.foundProblem)
 	}
 	if err := a.report.Findings(result.Findings); err != nil {
 		return err
@@ -151,8 +151,8 @@ func (a *app) reportSalvaged(result *salvage.Result, options salvage.Options, to
 	return a.printer.Salvaged(result, a.report.Tally, options.Dir, options.DryRun)
 }
 
-// parseID checks a flag that is empty, or holds one of Kafka's ids.
-func parseID(flag, text string) (string, error) {
+// parseUUIDFlag checks a flag that is empty, or holds one of Kafka's ids.
+func parseUUIDFlag(flag, text string) (string, error) {
 	if text == "" {
 		return "", nil
 	}

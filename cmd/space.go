@@ -31,7 +31,7 @@ type spaceOptions struct {
 
 func (o *spaceOptions) define(command *cobra.Command) {
 	flags := command.Flags()
-	choiceFlag(command, &o.by, "by", "", "divide the space by topic, node, partition, key, producer or header", "topic", "node", "partition", "key", "producer", "header")
+	addChoiceFlag(command, &o.by, "by", "", "divide the space by topic, node, partition, key, producer or header", "topic", "node", "partition", "key", "producer", "header")
 	o.by, flags.Lookup("by").DefValue = "", ""
 	flags.BoolVar(&o.reclaimable, "reclaimable", false, "list what can be freed, and whether that is safe")
 	flags.BoolVar(&o.compression, "compression", false, "estimate the size with each codec, and with larger batches")
@@ -40,7 +40,7 @@ func (o *spaceOptions) define(command *cobra.Command) {
 	annotate(command, "by", rowsAnnotation, "usage")
 	annotate(command, "reclaimable", rowsAnnotation, "reclaimable")
 	annotate(command, "compression", rowsAnnotation, "compression")
-	groupFlags(command, "Space")
+	setFlagHeading(command, "Space")
 	o.decodingOptions.define(command)
 	// The help lists these flags with the common ones, and refers to dump for them.
 	flags.VisitAll(func(flag *pflag.Flag) {
@@ -74,47 +74,47 @@ func (o *spaceOptions) check(has func(flag string) bool) error {
 // limit is --top, or -1.
 func (o *spaceOptions) limit() int { return int(min(o.top.or(-1), math.MaxInt32)) }
 
-// usageBySize is stats --by topic, node or partition, which takes the sizes of files.
-func (a *app) usageBySize(ctx context.Context, o *statsOptions, args []string) error {
+// runUsageBySize is stats --by topic, node or partition, which takes the sizes of files.
+func (a *app) runUsageBySize(ctx context.Context, o *statsOptions, args []string) error {
 	sizes, f := usage.Sizes{By: usage.By(o.by)}, &a.common.formatFlags
 	a.allReplicas = a.allReplicas || sizes.By == usage.ByNode
 	found := a.findLogs(ctx, args...)
 	// Only the count of records needs the logs to be read, and a table has none.
-	countsRecords := f.name != "table" && (!f.options.ColumnsNamed || slices.ContainsFunc(f.options.Columns, func(c csv.Column) bool { return c.Field() == "records" }))
+	countsRecords := f.formatName != "table" && (!f.options.ColumnsNamed || slices.ContainsFunc(f.options.Columns, func(c csv.Column) bool { return c.Field() == "records" }))
 	options := a.walkOptions()
 	if countsRecords {
-		options = a.withProgress(found.Partitions, 1)
+		options = a.startProgress(found.Partitions, 1)
 	}
 	for group := range a.loadEach(found.Sources) {
 		if countsRecords {
-			if err := sizes.Read(ctx, options, group, &a.report); err != nil {
+			if err := sizes.AddByReading(ctx, options, group, &a.report); err != nil {
 				return err
 			}
 			continue
 		}
-		sizes.Stat(group, &a.report)
+		sizes.AddByFileSize(group, &a.report)
 	}
-	return a.printUsage(sizes.Result(), o, len(found.Sources))
+	return a.printDiskUsage(sizes.Result(), o, len(found.Sources))
 }
 
-func (a *app) printUsage(result *usage.Result, o *statsOptions, sources int) error {
+func (a *app) printDiskUsage(result *usage.Result, o *statsOptions, sources int) error {
 	if a.foundProblem = a.report.incomplete; sources == 0 {
 		return nil
 	}
 	return a.printer.Usage(result, o.limit())
 }
 
-// usageByRecords is stats --by key, producer or header, which reads the records.
-func (a *app) usageByRecords(ctx context.Context, o *statsOptions, args []string) (err error) {
-	if f := &a.common.formatFlags; f.name == "csv" && f.options.Columns == nil && f.options.RowType == "usage" {
+// runUsageByRecords is stats --by key, producer or header, which reads the records.
+func (a *app) runUsageByRecords(ctx context.Context, o *statsOptions, args []string) (err error) {
+	if f := &a.common.formatFlags; f.formatName == "csv" && f.options.Columns == nil && f.options.RowType == "usage" {
 		// Without columns, CSV would hold every row until the end.
-		f.options.Columns = csv.Plain("name", "bytes", "records", "topic", "nameEncoding", "approximate")
+		f.options.Columns = csv.FieldColumns("name", "bytes", "records", "topic", "nameEncoding", "approximate")
 		if usage.By(o.by) == usage.ByProducer {
-			f.options.Columns = csv.Plain("name", "bytes", "records", "batches", "tinyBatches", "approximate")
+			f.options.Columns = csv.FieldColumns("name", "bytes", "records", "batches", "tinyBatches", "approximate")
 		} else if o.key.Format == string(display.Windowed) {
-			f.options.Columns = append(f.options.Columns, csv.Plain("windowStart", "windowEnd")...)
+			f.options.Columns = append(f.options.Columns, csv.FieldColumns("windowStart", "windowEnd")...)
 		}
-		a.printAs(f.format, f.options)
+		a.replacePrinter(f.format, f.options)
 	}
 	var filters query.Filters
 	if o.where != "" {
@@ -122,30 +122,30 @@ func (a *app) usageByRecords(ctx context.Context, o *statsOptions, args []string
 			return err
 		}
 	}
-	decoding, err := a.decoding(ctx, &o.decodingOptions)
+	decoding, err := a.loadDecoding(ctx, &o.decodingOptions)
 	if err != nil {
 		return err
 	}
-	a.gc.lowerGCPercent(tableGCPercent)
+	a.gc.lowerGCPercent(hashTableGCPercent)
 	found := a.findLogs(ctx, args...)
 	sink := usage.NewRecords(usage.By(o.by), filters, decoding, a.printer.Notice)
-	dump := query.Dump{Selection: sink.Selection(), Options: a.withProgress(found.Partitions, 1), Sink: sink, Reporter: &a.report}
+	dump := query.Dump{Selection: sink.Selection(), Options: a.startProgress(found.Partitions, 1), Sink: sink, Reporter: &a.report}
 	if _, err := dump.Run(ctx, a.loadEach(found.Sources)); err != nil {
 		return err
 	}
-	return a.printUsage(sink.Result(), o, len(found.Sources))
+	return a.printDiskUsage(sink.Result(), o, len(found.Sources))
 }
 
-func (a *app) compression(ctx context.Context, o *statsOptions, args []string) error {
+func (a *app) runCompression(ctx context.Context, o *statsOptions, args []string) error {
 	found := a.loadLogs(ctx, args...)
-	topics, err := compression.Estimate(ctx, a.withProgress(found.Partitions, 1), found.Partitions, &a.report)
+	topics, err := compression.Estimate(ctx, a.startProgress(found.Partitions, 1), found.Partitions, &a.report)
 	if a.foundProblem = a.report.incomplete; err != nil || len(topics) == 0 {
 		return err
 	}
 	return a.printer.Compression(topics, o.limit())
 }
 
-func (a *app) reclaimable(ctx context.Context, o *statsOptions, args []string) error {
+func (a *app) runReclaimable(ctx context.Context, o *statsOptions, args []string) error {
 	request, err := a.statsRequest(ctx, o)
 	if err != nil {
 		return err
@@ -179,8 +179,8 @@ func (a *app) reclaimable(ctx context.Context, o *statsOptions, args []string) e
 	if err != nil {
 		return err
 	}
-	a.gc.lowerGCPercent(tableGCPercent)
-	err = stats.Collect(ctx, a.withProgress(served, 1), served, &a.report, func(p *stats.Partition) error {
+	a.gc.lowerGCPercent(hashTableGCPercent)
+	err = stats.Collect(ctx, a.startProgress(served, 1), served, &a.report, func(p *stats.Partition) error {
 		if err := predictor.Apply(ctx, p); err != nil {
 			return err
 		}

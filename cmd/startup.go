@@ -22,8 +22,8 @@ func (f *startupFlags) define(command *cobra.Command) {
 	command.Flags().StringArrayVar(&f.serverProperties, "server-properties", nil, "compare the disks with the settings in `FILE`; one for each node")
 }
 
-// startup parses --kafka-version, and reads each --server-properties.
-func (a *app) startup(ctx context.Context, f *startupFlags) (startup load.Startup, err error) {
+// readStartup parses --kafka-version, and reads each --server-properties.
+func (a *app) readStartup(ctx context.Context, f *startupFlags) (startup load.Startup, err error) {
 	if f.kafkaVersion != "" {
 		if startup.Release, err = release.Parse(f.kafkaVersion); err != nil {
 			return startup, fmt.Errorf("--kafka-version: %w", err)

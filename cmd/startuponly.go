@@ -15,17 +15,17 @@ func (a *app) addStartupOnly(command *cobra.Command) {
 	command.PreRun = func(*cobra.Command, []string) { a.startupOnly.offered = true }
 }
 
-// segments are those of a partition that the command reads.
-func (f startupOnlyFlag) segments(p *logdir.Partition) []*logdir.Segment {
+// segmentsToRead are those of a partition that the command reads.
+func (f startupOnlyFlag) segmentsToRead(p *logdir.Partition) []*logdir.Segment {
 	if f.given {
-		read, _ := load.SegmentsRead(p)
+		read, _ := load.SegmentsReadAtStart(p)
 		return read
 	}
 	return p.Segments
 }
 
-// hint is the advice to print if the reading turns out to be slow. It is empty if the flag cannot help.
-func (f startupOnlyFlag) hint() string {
+// slowReadHint is the advice to print if the reading turns out to be slow. It is empty if the flag cannot help.
+func (f startupOnlyFlag) slowReadHint() string {
 	if !f.offered || f.given {
 		return ""
 	}

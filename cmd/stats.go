@@ -12,9 +12,9 @@ import (
 
 type statsOptions struct {
 	// These ask for a list of the segments, for what retention would delete, and for what the log cleaner would do.
-	segments, retention, cleaner bool
-	serverProperties             string
-	millis, bytes, now           optionalInt
+	segments, retention, cleaner         bool
+	serverProperties                     string
+	retentionMillis, retentionBytes, now optionalInt
 	spaceOptions
 }
 
@@ -40,50 +40,50 @@ topic's settings from the metadata log, and say where each came from.
   kseg stats profiles-0 --cleaner
   kseg stats orders-0 --retention-ms 7d --retention-bytes 10GiB`,
 		Annotations: mainRowAnnotation("partition"),
-		Args:        pathArgs(1, 0),
+		Args:        checkArgCount(1, 0),
 		RunE: func(command *cobra.Command, args []string) error {
 			if err := o.check(command.Flags().Changed); err != nil {
 				return err
 			}
-			return a.stats(command.Context(), &o, args)
+			return a.runStats(command.Context(), &o, args)
 		},
 	}
 	command.Flags().BoolVar(&o.segments, "segments", false, "list each segment")
 	command.Flags().BoolVar(&o.retention, "retention", false, "say what retention would delete, by each topic's settings")
 	command.Flags().BoolVar(&o.cleaner, "cleaner", false, "say what the log cleaner would do with each compacted partition")
 	command.Flags().StringVar(&o.serverProperties, "server-properties", "", "take the broker's static settings from `FILE`")
-	o.millis.define(command, "retention-ms", "", orMinusOne(parseDuration), "take `DURATION` for retention.ms, such as 604800000, 7d or 168h")
-	o.bytes.define(command, "retention-bytes", "", orMinusOne(parseSize), "take `SIZE` for retention.bytes, such as 10GiB")
+	o.retentionMillis.define(command, "retention-ms", "", orMinusOne(parseDuration), "take `DURATION` for retention.ms, such as 604800000, 7d or 168h")
+	o.retentionBytes.define(command, "retention-bytes", "", orMinusOne(parseSize), "take `SIZE` for retention.bytes, such as 10GiB")
 	o.now.define(command, "now", "", parseTime, "take `TIME` for the present")
 	for _, flag := range []string{"segments", "retention", "retention-ms", "retention-bytes"} {
 		annotate(command, flag, rowsAnnotation, "segment")
 	}
 	annotate(command, "cleaner", rowsAnnotation, "cleaner")
-	groupFlags(command, defaultFlagHeading)
+	setFlagHeading(command, defaultFlagHeading)
 	o.define(command)
 	return command
 }
 
 func (a *app) statsRequest(ctx context.Context, o *statsOptions) (q stats.Request, err error) {
-	q = stats.Request{Now: o.now.orNow(), Millis: o.millis.valueOrNil(), Bytes: o.bytes.valueOrNil(), Cleaner: o.cleaner || o.reclaimable}
-	q.TopicLimits = o.retention || o.serverProperties != "" && !o.cleaner || o.reclaimable
-	q.Retention = q.TopicLimits || o.millis.isSet || o.bytes.isSet || o.now.isSet && !o.cleaner
+	q = stats.Request{Now: o.now.orNow(), RetentionMs: o.retentionMillis.valueOrNil(), RetentionBytes: o.retentionBytes.valueOrNil(), PredictCleaner: o.cleaner || o.reclaimable}
+	q.UseTopicLimits = o.retention || o.serverProperties != "" && !o.cleaner || o.reclaimable
+	q.PredictRetention = q.UseTopicLimits || o.retentionMillis.isSet || o.retentionBytes.isSet || o.now.isSet && !o.cleaner
 	if o.serverProperties != "" {
-		q.File, err = a.readServerProperties(ctx, o.serverProperties)
+		q.ServerProperties, err = a.readServerProperties(ctx, o.serverProperties)
 	}
 	return q, err
 }
 
-func (a *app) stats(ctx context.Context, o *statsOptions, args []string) error {
+func (a *app) runStats(ctx context.Context, o *statsOptions, args []string) error {
 	switch {
 	case usage.By(o.by).ReadsRecords():
-		return a.usageByRecords(ctx, o, args)
+		return a.runUsageByRecords(ctx, o, args)
 	case o.by != "":
-		return a.usageBySize(ctx, o, args)
+		return a.runUsageBySize(ctx, o, args)
 	case o.compression:
-		return a.compression(ctx, o, args)
+		return a.runCompression(ctx, o, args)
 	case o.reclaimable:
-		return a.reclaimable(ctx, o, args)
+		return a.runReclaimable(ctx, o, args)
 	}
 	request, err := a.statsRequest(ctx, o)
 	if err != nil {
@@ -91,10 +91,10 @@ func (a *app) stats(ctx context.Context, o *statsOptions, args []string) error {
 	}
 	found := a.findLogs(ctx, args...)
 	view := &output.Stats{
-		Printer: a.printer, Detailed: len(found.Sources) == 1 && len(found.LogDirs) == 0, Retention: request.Retention, Cleaner: request.Cleaner,
+		Printer: a.printer, Detailed: len(found.Sources) == 1 && len(found.LogDirs) == 0, Retention: request.PredictRetention, Cleaner: request.PredictCleaner,
 	}
-	view.Segments = o.segments || request.Retention && (view.Detailed || !request.TopicLimits)
-	if request.Retention || request.Cleaner {
+	view.Segments = o.segments || request.PredictRetention && (view.Detailed || !request.UseTopicLimits)
+	if request.PredictRetention || request.PredictCleaner {
 		// What happens to one segment depends on all the others.
 		a.useWholePartitions(&found)
 	}
@@ -108,7 +108,7 @@ func (a *app) stats(ctx context.Context, o *statsOptions, args []string) error {
 		}
 		return view.Partition(p)
 	}
-	options := a.withProgress(found.Partitions, 1)
+	options := a.startProgress(found.Partitions, 1)
 	for group := range a.loadEach(found.Sources) {
 		if err := stats.Collect(ctx, options, group, &a.report, show); err != nil {
 			return err

@@ -25,14 +25,14 @@ type storeFlags struct {
 func (a *app) addStoreFlags(command *cobra.Command) {
 	var f storeFlags
 	f.maxRate.define(command, "max-rate", "", parseRate, "read at most `SIZE` a second, as in 50MiB")
-	f.maxUnpacked.define(command, "max-unpacked", "", parseLimit, "let an archive extract to `SIZE`, however small it is")
+	f.maxUnpacked.define(command, "max-unpacked", "", parsePositiveSize, "let an archive extract to `SIZE`, however small it is")
 	command.Flags().StringVar(&f.bucket.Endpoint, "endpoint-url", "", "the `URL` of the store behind s3:// paths, if it is not AWS")
 	command.Flags().BoolVar(&f.bucket.Unsigned, "no-sign-request", false, "read a public bucket, with no credentials")
-	requestPayerFlag(command, &f.bucket.RequesterPays)
+	addRequestPayerFlag(command, &f.bucket.RequesterPays)
 	if a.scope.Keys == nil {
 		a.scope.Keys = tiered.Keys{}
 	}
-	command.Flags().Var(keysFlag{a.scope.Keys}, "decryption-key", "decrypt remote segments with the private key `ID=FILE`; may be repeated")
+	command.Flags().Var(decryptionKeysFlag{a.scope.Keys}, "decryption-key", "decrypt remote segments with the private key `ID=FILE`; may be repeated")
 	completeWith(command, "decryption-key")
 	command.PersistentPreRun = func(*cobra.Command, []string) {
 		f.bucket.ReadsAll = !f.maxRate.isSet && givenAnnotation(command, seeksAnnotation) == ""
@@ -40,7 +40,7 @@ func (a *app) addStoreFlags(command *cobra.Command) {
 	}
 }
 
-func parseRate(text string) (int64, error) { return parseLimit(strings.TrimSuffix(text, "/s")) }
+func parseRate(text string) (int64, error) { return parsePositiveSize(strings.TrimSuffix(text, "/s")) }
 
 // inputs returns the logdir.Files that opens this run's inputs.
 func (a *app) inputs(ctx context.Context) *logdir.Files {
@@ -62,7 +62,7 @@ func (a *app) setUpInputs(ctx context.Context, f storeFlags) {
 		archive.Mounter(archive.Options{Limit: f.maxUnpacked.or(0), Report: a.reportInputFailure}),
 	)
 	if f.maxRate.isSet {
-		tree.Meter.Limit(f.maxRate.value)
+		tree.Meter.SetRateLimit(f.maxRate.value)
 	}
 	if a.In != nil {
 		a.In = tree.SetStdin(ctx, a.In)

@@ -33,15 +33,15 @@ with the topics that have offline or under-replicated partitions. For one
   kseg topics /var/lib/kafka/data --topic orders --at 2026-09-22
   kseg topics node-1 node-2 node-3 --topic 'shop.*' --history`,
 		Annotations: mainRowAnnotation("topic"),
-		Args:        pathArgs(1, 0),
-		RunE:        func(command *cobra.Command, args []string) error { return a.topics(command.Context(), &o, args) },
+		Args:        checkArgCount(1, 0),
+		RunE:        func(command *cobra.Command, args []string) error { return a.runTopics(command.Context(), &o, args) },
 	}
 	command.Flags().StringArrayVar(&o.topics, "topic", nil, "only the topic with this `NAME` (a glob) or id; may be repeated")
 	o.define(command)
 	return command
 }
 
-func (a *app) topics(ctx context.Context, o *topicsOptions, args []string) error {
+func (a *app) runTopics(ctx context.Context, o *topicsOptions, args []string) error {
 	for _, pattern := range o.topics {
 		if _, err := path.Match(pattern, ""); err != nil {
 			return fmt.Errorf("--topic: %q is not a name, an id or a glob such as 'orders-*'", pattern)
@@ -83,13 +83,13 @@ func (a *app) topics(ctx context.Context, o *topicsOptions, args []string) error
 	for i, pattern := range o.topics {
 		if !matched[i] && !state.TooEarly {
 			a.foundProblem = true
-			a.printer.Notice(noSuchTopic(pattern, o.history))
+			a.printer.Notice(noSuchTopicText(pattern, o.history))
 		}
 	}
 	return err
 }
 
-func noSuchTopic(pattern string, history bool) string {
+func noSuchTopicText(pattern string, history bool) string {
 	if history {
 		return fmt.Sprintf("no topic matches %q, as far back as the log goes", pattern)
 	}

@@ -32,8 +32,8 @@ transaction whose marker was destroyed, with its outcome if the files decide it.
   kseg txn payments-0 --all --producers
   kseg txn /var/lib/kafka/data --older-than 1h`,
 		Annotations: mainRowAnnotation("transaction"),
-		Args:        pathArgs(1, 0),
-		RunE:        func(command *cobra.Command, args []string) error { return a.txn(command.Context(), &o, args) },
+		Args:        checkArgCount(1, 0),
+		RunE:        func(command *cobra.Command, args []string) error { return a.runTxn(command.Context(), &o, args) },
 	}
 	command.Flags().BoolVar(&o.all, "all", false, "list committed and aborted transactions too")
 	command.Flags().BoolVar(&o.producers, "producers", false, "give each producer's state, and check its sequences")
@@ -44,7 +44,7 @@ transaction whose marker was destroyed, with its outcome if the files decide it.
 	return command
 }
 
-func (a *app) txn(ctx context.Context, o *txnOptions, args []string) error {
+func (a *app) runTxn(ctx context.Context, o *txnOptions, args []string) error {
 	found := a.findLogs(ctx, args...)
 	a.useWholePartitions(&found)
 	view := &output.Transactions{Printer: a.printer, Now: o.now.orNow(), OlderThan: o.olderThan.or(-1), Single: len(found.Sources) == 1, All: o.all}
@@ -60,13 +60,13 @@ func (a *app) txn(ctx context.Context, o *txnOptions, args []string) error {
 	}}
 	request.Coordinator, request.CheckHanging = txn.NewCoordinator(a.walkOptions(), found.Found, &a.report), true
 	if a.startupOnly.given {
-		request.Segments = a.startupOnly.segments
+		request.Segments = a.startupOnly.segmentsToRead
 		a.printer.Notice("flushed segments are not read (--startup-only), so transactions that ended in them are not listed or checked")
 	}
 	if o.all {
 		request.OnEnded = view.Ended
 	}
-	options := a.withProgress(found.Partitions, 1)
+	options := a.startProgress(found.Partitions, 1)
 	for group := range a.loadEach(found.Sources) {
 		if err := txn.Scan(ctx, options, group, request); err != nil {
 			return err

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/pflag"
 )
 
-func noCommand(root *cobra.Command, args []string) error {
+func runWithoutCommand(root *cobra.Command, args []string) error {
 	if asked, _ := root.Flags().GetBool("version"); asked {
 		_, err := fmt.Fprintln(root.OutOrStdout(), versionLine())
 		return err
@@ -73,8 +73,8 @@ func similarNames(typed string, names []string) []string {
 	return holder.SuggestionsFor(typed)
 }
 
-// pathArgs returns a check of the number of arguments. most is 0 for any number.
-func pathArgs(least, most int) cobra.PositionalArgs {
+// checkArgCount returns a check of the number of arguments. most is 0 for any number.
+func checkArgCount(least, most int) cobra.PositionalArgs {
 	return func(command *cobra.Command, args []string) error {
 		if len(args) < least || most > 0 && len(args) > most {
 			example, _, _ := strings.Cut(strings.TrimSpace(command.Example), "\n")

@@ -43,8 +43,8 @@ and gives exit code 1. A warning is for a person to look at. A note is normal.`,
   kseg verify orders-0 -v
   kseg verify /var/lib/kafka/data --jobs 1 --strict -o json`,
 		Annotations: mainRowAnnotation("finding"),
-		Args:        pathArgs(1, 0),
-		RunE:        func(command *cobra.Command, args []string) error { return a.verify(command.Context(), &o, args) },
+		Args:        checkArgCount(1, 0),
+		RunE:        func(command *cobra.Command, args []string) error { return a.runVerify(command.Context(), &o, args) },
 	}
 	flags := command.Flags()
 	flags.BoolVar(&o.strict, "strict", false, "exit 1 on warnings too")
@@ -53,7 +53,7 @@ and gives exit code 1. A warning is for a person to look at. A note is normal.`,
 	return command
 }
 
-func (a *app) verify(ctx context.Context, o *verifyOptions, args []string) error {
+func (a *app) runVerify(ctx context.Context, o *verifyOptions, args []string) error {
 	p := a.printer
 	p.Verbose, p.DrawsDamageMaps = o.verbose, true
 	a.scope.Stdin = true
@@ -64,7 +64,7 @@ func (a *app) verify(ctx context.Context, o *verifyOptions, args []string) error
 		a.report.Failure(err)
 	}
 	found.Failures = unmounted
-	options, err := a.checkOptions(ctx, &o.checkFlags, found.Found)
+	options, err := a.prepareVerify(ctx, &o.checkFlags, found.Found)
 	if err != nil {
 		return err
 	}

@@ -15,44 +15,44 @@ import (
 // writeFlags are those of the commands that write a directory.
 type writeFlags struct {
 	// target holds --to and --dry-run.
-	target   rebuild.Target
-	verdicts verdictsFlag
+	target     rebuild.Target
+	lostMarker lostMarkerFlag
 }
 
-// verdictsFlag is --lost-marker: the outcomes that the user gives to transactions whose marker is lost.
-type verdictsFlag struct{ rebuild.Verdicts }
+// lostMarkerFlag is --lost-marker: the outcomes that the user gives to transactions whose marker is lost.
+type lostMarkerFlag struct{ rebuild.GivenOutcomes }
 
-func (verdictsFlag) String() string { return "" }
-func (verdictsFlag) Type() string   { return "OUTCOME" }
+func (lostMarkerFlag) String() string { return "" }
+func (lostMarkerFlag) Type() string   { return "OUTCOME" }
 
 func (a *app) addWriteFlags(command *cobra.Command, f *writeFlags, what string) {
-	f.verdicts.Verdicts, f.target.Disk = rebuild.Verdicts{}, rebuild.LocalDisk{}
+	f.lostMarker.GivenOutcomes, f.target.Disk = rebuild.GivenOutcomes{}, rebuild.LocalDisk{}
 	flags := command.Flags()
 	flags.StringVar(&f.target.Dir, "to", "", "the new "+what+", `DIR`")
 	flags.BoolVar(&f.target.DryRun, "dry-run", false, "report without writing")
-	flags.Var(f.verdicts, rebuild.VerdictFlag, "the `OUTCOME` of transactions whose marker is lost, if no file has it: "+
+	flags.Var(f.lostMarker, rebuild.LostMarkerFlag, "the `OUTCOME` of transactions whose marker is lost, if no file has it: "+
 		"commit, abort or open; for one of them, orders-0@120=abort; may be repeated")
-	completeWith(command, rebuild.VerdictFlag, "commit", "abort", "open")
+	completeWith(command, rebuild.LostMarkerFlag, "commit", "abort", "open")
 }
 
-func (f *writeFlags) check(example string) error {
+func (f *writeFlags) checkDestination(example string) error {
 	if f.target.Dir == "" && !f.target.DryRun {
 		return errors.New("give --to or --dry-run, as in: " + example)
 	}
 	return nil
 }
 
-// rebuildOptions returns the options that repair and salvage share. It marks the run as one that writes, unless it is
+// prepareRebuild returns the options that repair and salvage share. It marks the run as one that writes, unless it is
 // a dry run, and starts the progress bar for reading the partitions passes times.
-func (a *app) rebuildOptions(f *writeFlags, found logdir.Found, passes int64) rebuild.Options {
+func (a *app) prepareRebuild(f *writeFlags, found logdir.Found, passes int64) rebuild.Options {
 	a.writing.Store(!f.target.DryRun)
-	options := verify.Options{Options: a.withProgress(found.Partitions, passes), StartupOnly: a.startupOnly.given, Now: time.Now()}
-	return rebuild.Options{Options: options, Verdicts: f.verdicts.Verdicts, Coordinator: txn.NewCoordinator(options.Options, found, nil)}
+	options := verify.Options{Options: a.startProgress(found.Partitions, passes), StartupOnly: a.startupOnly.given, Now: time.Now()}
+	return rebuild.Options{Options: options, GivenOutcomes: f.lostMarker.GivenOutcomes, Coordinator: txn.NewCoordinator(options.Options, found, nil)}
 }
 
-// noteWritten keeps a sentence that says that dir was written, and whether data was lost. It is printed only if
+// setWrittenNotice keeps a sentence that says that dir was written, and whether data was lost. It is printed only if
 // printing the report fails.
-func (a *app) noteWritten(dir string, lost bool) {
+func (a *app) setWrittenNotice(dir string, lost bool) {
 	if a.writtenNotice = dir + " was written, and nothing was lost"; lost {
 		a.writtenNotice = dir + " was written, with a loss of data that --dry-run lists"
 	}

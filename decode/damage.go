@@ -16,8 +16,8 @@ type damageStart struct {
 	claimedEnd int64
 	// zerosUntil is the end of the zeros that start at pos.
 	zerosUntil int64
-	// short says that the log ends inside the header.
-	short bool
+	// headerCutOff says that the log ends inside the header.
+	headerCutOff bool
 }
 
 // readDamage makes a piece of the bytes at the current position, which are not a valid batch.
@@ -57,7 +57,7 @@ func (s *Scanner) readDamage() {
 		s.piece.Header, s.piece.Fault = b.header, nil
 		return
 	}
-	s.accountForRange(b, fault, next)
+	s.setLostOffsets(b, fault, next)
 	if s.pos > 0 || kind == Unreadable {
 		return
 	}
@@ -75,7 +75,7 @@ func (s *Scanner) readDamage() {
 func (s *Scanner) readDamageStart() *damageStart {
 	b, head := &damageStart{pos: s.pos}, s.scan.search.Peek(s.pos, format.HeaderSize)
 	h, size, framed := resync.ParseHeader(head)
-	b.short = len(head) < format.FrameSize || !framed && format.ParseFrame(head).Valid()
+	b.headerCutOff = len(head) < format.FrameSize || !framed && format.ParseFrame(head).Valid()
 	if framed {
 		b.header, b.claimedEnd = h, s.pos+size
 	}
@@ -90,7 +90,7 @@ func (s *Scanner) nextStep(b *damageStart) (resync.Step, bool) {
 	if b.claimedEnd-b.pos <= search.MaxHeldBytes {
 		keepUntil = max(keepUntil, b.claimedEnd+resync.Lookahead)
 	}
-	for len(plan.From(s.pos)) == 0 {
+	for len(plan.AdvanceTo(s.pos)) == 0 {
 		if plan.Ended {
 			return resync.Step{}, false
 		}
@@ -118,7 +118,7 @@ func (s *Scanner) followLengths(end int64, beforeBatch bool) int64 {
 	}
 	for pos < end {
 		h, size, framed := resync.ParseHeader(search.Peek(pos, format.HeaderSize))
-		if framed && pos+size <= end && size <= s.options.limit() {
+		if framed && pos+size <= end && size <= s.options.batchLimit() {
 			// A batch whose end is part of the padding was never completely written.
 			if !beforeBatch && pos+size < end && pos+size-search.DataEnd > format.FrameSize {
 				return pos
@@ -139,10 +139,10 @@ func (s *Scanner) followLengths(end int64, beforeBatch bool) int64 {
 func (s *Scanner) readBadBatch() bool {
 	search := s.scan.search
 	h, size, framed := resync.ParseHeader(search.Peek(s.pos, format.HeaderSize))
-	if !framed || size > s.options.limit() || s.magicChanged(h.Magic, s.pos+size) {
+	if !framed || size > s.options.batchLimit() || s.magicChanged(h.Magic, s.pos+size) {
 		return false
 	}
-	b := s.bytesOf(size)
+	b := s.readBytes(size)
 	if int64(len(b)) < size {
 		return false
 	}
@@ -172,7 +172,7 @@ func (s *Scanner) readBadBatch() bool {
 	default:
 		p.Fault.FirstOffset, p.Fault.LastOffset = first, -1
 	}
-	s.scan.lostUntil = max(s.scan.lostUntil, p.Fault.LastOffset)
+	s.scan.lastLostOffset = max(s.scan.lastLostOffset, p.Fault.LastOffset)
 	return true
 }
 
@@ -194,7 +194,7 @@ func (s *Scanner) classify(b *damageStart, end int64, beforeBatch bool, fault *F
 		fault.Err = s.src.MediaErr
 		return Unreadable
 	}
-	if b.claimedEnd == end && !search.HasBytes(s.pos, end-s.pos) && end-s.pos > s.options.limit() {
+	if b.claimedEnd == end && !search.HasBytes(s.pos, end-s.pos) && end-s.pos > s.options.batchLimit() {
 		// A stream cannot be held long enough to check it.
 		return OverLimit
 	}
@@ -213,14 +213,14 @@ func (s *Scanner) classify(b *damageStart, end int64, beforeBatch bool, fault *F
 	if endsInZeros || b.zerosUntil-s.pos >= format.FrameSize || b.claimedEnd > 0 && b.claimedEnd < end && search.ZerosAt(b.claimedEnd) {
 		fault.Cause = Zeroed
 	}
-	if !beforeBatch && (b.short || b.plausible() && b.claimedEnd > search.DataEnd || endsInZeros && search.DataEnd-s.pos < format.HeaderSize) {
+	if !beforeBatch && (b.headerCutOff || b.plausible() && b.claimedEnd > search.DataEnd || endsInZeros && search.DataEnd-s.pos < format.HeaderSize) {
 		return Torn
 	}
 	return Damaged
 }
 
 // setLostOffsets works out which offsets were lost in the current range, and sets them in fault.
-func (s *Scanner) accountForRange(b *damageStart, fault *Fault, step resync.Step) {
+func (s *Scanner) setLostOffsets(b *damageStart, fault *Fault, step resync.Step) {
 	first, next := s.firstUnaccounted(), s.log.Next
 	claimFits := b.plausible() && b.header.BaseOffset >= first
 	if first < 0 && claimFits && !b.header.Wrapper() {
@@ -246,7 +246,7 @@ func (s *Scanner) accountForRange(b *damageStart, fault *Fault, step resync.Step
 	case first >= 0 && next-first > math.MaxInt32:
 		// The next batch's offset is damaged too.
 	case next > max(first, 0):
-		fault.LastOffset, s.scan.lostUntil = next-1, next-1
+		fault.LastOffset, s.scan.lastLostOffset = next-1, next-1
 	case next == first && first >= 0:
 		fault.FirstOffset, fault.NothingLost = -1, true
 	}

@@ -73,7 +73,7 @@ func (p *Piece) readPayload() ([]byte, error) {
 func (p *Piece) unwrap() ([]byte, error) {
 	var message format.Message
 	_, err := message.Parse(p.Bytes)
-	if p.extraBytes = errors.Is(err, format.ErrMessageSlack); err != nil && !p.extraBytes {
+	if p.hasExtraBytes = errors.Is(err, format.ErrMessageSlack); err != nil && !p.hasExtraBytes {
 		return nil, fmt.Errorf("the wrapper: %w", err)
 	}
 	payload, err := p.decompressor.decompress(message.Value, &p.Header)

@@ -70,14 +70,14 @@ func (f *File) useSiblingFiles(dir, stem string) {
 	}
 	f.Evidence = func() Evidence {
 		return Evidence{
-			Index:     readEntries(filepath.Join(dir, stem+format.IndexFile.Extension()), index.OffsetEntrySize),
-			TimeIndex: readEntries(filepath.Join(dir, stem+format.TimeIndexFile.Extension()), index.TimeEntrySize),
+			Index:     readIndexEntries(filepath.Join(dir, stem+format.IndexFile.Extension()), index.OffsetEntrySize),
+			TimeIndex: readIndexEntries(filepath.Join(dir, stem+format.TimeIndexFile.Extension()), index.TimeEntrySize),
 			Ends:      snapshots,
 		}
 	}
 }
 
-func readEntries(path string, entrySize int) []byte {
+func readIndexEntries(path string, entrySize int) []byte {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return nil
 	}

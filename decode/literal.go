@@ -16,12 +16,12 @@ func (s *Scanner) readLiterally() {
 		case !search.HasBytes(s.pos, frame.Size):
 		case frame.Magic < 0 || frame.Size < format.MinSize(frame.Magic):
 			kind = Damaged
-		case frame.Size > s.options.limit():
+		case frame.Size > s.options.batchLimit():
 			s.setRange(OverLimit, s.pos+frame.Size, nil)
 			s.pos = s.piece.End()
 			return
 		default:
-			if b := s.bytesOf(frame.Size); int64(len(b)) == frame.Size && !s.src.TouchesBadSector(s.pos, s.pos+frame.Size) {
+			if b := s.readBytes(frame.Size); int64(len(b)) == frame.Size && !s.src.TouchesBadSector(s.pos, s.pos+frame.Size) {
 				s.setBatch(b)
 				s.pos = s.piece.End()
 				return

@@ -70,7 +70,7 @@ type Options struct {
 	Literal bool
 }
 
-func (o Options) limit() int64 {
+func (o Options) batchLimit() int64 {
 	if o.MaxBatchBytes > 0 {
 		return o.MaxBatchBytes
 	}

@@ -23,8 +23,8 @@ func (e *NotLogError) Unwrap() error { return ErrNotLog }
 
 // signature is how a kind of file begins.
 type signature struct {
-	at          int
-	magic, what string
+	magicAt            int
+	magic, description string
 	// archive says that the file can hold a whole log unchanged.
 	archive bool
 }
@@ -68,24 +68,24 @@ func (s *Scanner) checkIsLog() (certain bool, err error) {
 	// An earlier failed read may have moved the log's end before s.pos.
 	b := make([]byte, min(size, max(0, s.src.Size-s.pos)))
 	b = b[:s.src.Read(b, s.pos, len(b))]
-	if how := textCopy(b, s.pos == 0); how != "" {
+	if how := describeTextCopy(b, s.pos == 0); how != "" {
 		return true, &NotLogError{"was copied as text, and " + how + "; salvage cannot undo that, so copy the original again in binary mode"}
 	}
 	if s.pos > 0 {
 		return false, nil
 	}
-	return identify(b)
+	return identifyOtherFile(b)
 }
 
 // identifyOtherFile returns an error if head begins an archive, a compressed file, text or a log of Kafka 0.7.
 // certain is false if a damaged log could begin in the same way.
-func identify(head []byte) (certain bool, err error) {
+func identifyOtherFile(head []byte) (certain bool, err error) {
 	if isKafka07(head) {
 		return true, &NotLogError{"is a segment of Kafka 0.7, whose format is older than v0; only that release's tools can read it"}
 	}
 	for _, s := range signatures {
-		if len(head) > s.at && bytes.HasPrefix(head[s.at:], []byte(s.magic)) {
-			return s.archive || len(s.magic) >= 8, &NotLogError{"is " + s.what + ", not a Kafka log; extract the log first"}
+		if len(head) > s.magicAt && bytes.HasPrefix(head[s.magicAt:], []byte(s.magic)) {
+			return s.archive || len(s.magic) >= 8, &NotLogError{"is " + s.description + ", not a Kafka log; extract the log first"}
 		}
 	}
 	// Standard error may have gone into the file before the archive, as with kubectl exec -t.
@@ -109,12 +109,12 @@ func isKafka07(b []byte) bool {
 	return crcAt+4 < end && end <= int64(len(b)) && crc32.ChecksumIEEE(b[crcAt+4:end]) == binary.BigEndian.Uint32(b[crcAt:])
 }
 
-const sniffSize = 512
+const textSampleBytes = 512
 
 // LooksLikeText reports whether a file that begins with head is text. Every one
 // of Kafka's binary files has a zero byte near its start.
 func LooksLikeText(head []byte) bool {
-	head = head[:min(len(head), sniffSize)]
+	head = head[:min(len(head), textSampleBytes)]
 	if bytes.HasPrefix(head, []byte("\xff\xfe")) || bytes.HasPrefix(head, []byte("\xfe\xff")) {
 		return len(head) >= 4 && (head[2] == 0) != (head[3] == 0)
 	}

@@ -15,12 +15,12 @@ import (
 // every batch, and with this each of its headers is read ahead only once.
 type lookahead struct {
 	pos int64
-	// last is the header before pos.
-	last format.Header
-	// number is what the scanner's count of batches will be at pos.
-	number  int64
-	cursor  resync.Cursor
-	scratch [format.HeaderSize]byte
+	// lastHeader is the header before pos.
+	lastHeader format.Header
+	// batchesAtPos is what the scanner's count of batches will be at pos.
+	batchesAtPos int64
+	cursor       resync.Cursor
+	scratch      [format.HeaderSize]byte
 }
 
 // clearlyInOrder reports whether the current batch follows the last one directly, or after a gap
@@ -30,13 +30,13 @@ func (s *Scanner) clearlyInOrder() bool {
 	switch {
 	case s.options.Literal:
 		return true
-	case p.BaseOffset <= s.last || p.LastOffset >= s.log.nextBase:
+	case p.BaseOffset <= s.lastOffset || p.LastOffset >= s.log.nextBase:
 		return false
 	case s.mode == speculative && s.pos == s.guess.pos:
 		// Whether a gap precedes the guessed batch is learnt only later.
 		s.guess.validAfterGap = s.followedInOrder()
-	case p.BaseOffset == s.last+1:
-	case isHugeGap(s.last, p.BaseOffset) && (s.Batches > 0 || s.log.Named && s.pos == 0) || !s.followedInOrder():
+	case p.BaseOffset == s.lastOffset+1:
+	case isHugeGap(s.lastOffset, p.BaseOffset) && (s.Batches > 0 || s.log.Named && s.pos == 0) || !s.followedInOrder():
 		return false
 	}
 	return !s.isContradicted()
@@ -48,28 +48,28 @@ func isHugeGap(last, next int64) bool { return next-last > resync.HugeGap }
 // the log that another file confirms. It does not wait long for a stream.
 func (s *Scanner) followedInOrder() bool {
 	p, a := &s.piece, &s.ahead
-	if a.number <= s.Batches || a.pos < p.End() {
-		a.pos, a.last, a.number = p.End(), p.Header, s.Batches+1
+	if a.batchesAtPos <= s.Batches || a.pos < p.End() {
+		a.pos, a.lastHeader, a.batchesAtPos = p.End(), p.Header, s.Batches+1
 	}
-	for a.number-s.Batches <= resync.BatchesAfterGap && a.pos-s.pos < resync.Lookahead {
+	for a.batchesAtPos-s.Batches <= resync.BatchesAfterGap && a.pos-s.pos < resync.Lookahead {
 		if s.src.Stalled(a.pos + format.HeaderSize) {
 			return true
 		}
 		h, size, ok := resync.ParseHeader(s.window.Peek(a.pos, a.scratch[:]))
 		if !ok {
-			return a.pos == s.src.Size && s.log.endsAt(a.last.LastOffset+1)
+			return a.pos == s.src.Size && s.log.isKnownEnd(a.lastHeader.LastOffset+1)
 		}
 		// A wrapper's header does not give its first offset.
-		if h.BaseOffset <= a.last.LastOffset || h.Wrapper() || resync.OutOfSequence(&a.last, &h) || size > resync.Lookahead {
+		if h.BaseOffset <= a.lastHeader.LastOffset || h.Wrapper() || resync.OutOfSequence(&a.lastHeader, &h) || size > resync.Lookahead {
 			return false
 		}
-		a.pos, a.last = a.pos+size, h
-		a.number++
+		a.pos, a.lastHeader = a.pos+size, h
+		a.batchesAtPos++
 	}
 	return true
 }
 
-func (l *Log) endsAt(offset int64) bool { return offset == l.Next || offset == l.ExpectedEnd }
+func (l *Log) isKnownEnd(offset int64) bool { return offset == l.Next || offset == l.ExpectedEnd }
 
 // isContradicted checks a batch next to a gap against the other files and the batch before it. A
 // log without gaps is read without those files.
@@ -79,7 +79,7 @@ func (s *Scanner) isContradicted() bool {
 		next = s.nextOffset()
 	}
 	if s.mode == speculative && s.pos == s.guess.pos {
-		s.guess.next = next
+		s.guess.nextOffset = next
 		return false
 	}
 	return s.log.contradicts(&s.ahead.cursor, &s.progress, &p.Header, next)
@@ -99,9 +99,9 @@ func (s *Scanner) nextOffset() int64 {
 // file gives it other offsets. next is the base offset of the following batch.
 func (l *sharedLog) contradicts(cursor *resync.Cursor, before *progress, h *format.Header, next int64) bool {
 	// The offsets that a seek has skipped are not a gap.
-	gapBefore := h.BaseOffset > before.last+1 && (before.Batches > 0 || before.pos == 0)
+	gapBefore := h.BaseOffset > before.lastOffset+1 && (before.Batches > 0 || before.pos == 0)
 	return (gapBefore || next > h.LastOffset+1) &&
-		(before.producer.IsOutOfSequence(h) || l.Evidence != nil && l.hints().Contradicts(cursor, before.pos, h, before.last, max(next, h.LastOffset+1)))
+		(before.producer.IsOutOfSequence(h) || l.Evidence != nil && l.hints().Contradicts(cursor, before.pos, h, before.lastOffset, max(next, h.LastOffset+1)))
 }
 
 // Align finds the start of a batch at or after pos, without an index. It reports false unless

@@ -112,8 +112,8 @@ type Piece struct {
 	// innerBase turns the offsets inside a v1 wrapper into absolute ones. innerLast
 	// is the last of them, as stored.
 	innerBase, innerLast int64
-	// extraBytes says that a wrapper has bytes left after its value.
-	extraBytes bool
+	// hasExtraBytes says that a wrapper has bytes left after its value.
+	hasExtraBytes bool
 }
 
 // String is the kind's name in words.

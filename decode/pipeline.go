@@ -58,18 +58,18 @@ type Pipeline struct {
 }
 
 const (
-	firstSpan, minSpan, maxSpan = 128 << 10, 32 << 10, 2 << 20
+	firstSpanBytes, minSpanBytes, maxSpanBytes = 128 << 10, 32 << 10, 2 << 20
 	// Spans are sized so that a worker holds about heldTarget when it commits.
 	// Past heldLimit it stops and waits for its turn.
 	heldTarget, heldLimit = 512 << 10, 3 << 20
 )
 
-// job is one log on its way through the pipeline.
-type job struct {
+// logTask is one log on its way through the pipeline.
+type logTask struct {
 	// number is the log's place in the list, as Open gets it.
-	index int
-	log   *sharedLog
-	err   error
+	number int
+	log    *sharedLog
+	err    error
 	// scan belongs to whichever worker has the turn.
 	scan *scan
 	// reached is a copy of scan.pos that any goroutine may read.
@@ -80,7 +80,7 @@ type job struct {
 
 // span is a range of one log that one worker reads.
 type span struct {
-	job      *job
+	task     *logTask
 	from, to int64
 	// first and last say that the span begins its log, and that it ends it.
 	first, last bool
@@ -98,9 +98,9 @@ type pipelineRun struct {
 
 	spanLock sync.Mutex
 	// current is the log that is being cut into spans, or nil between logs.
-	current *job
-	opened  int
-	turn    chan struct{}
+	current      *logTask
+	logsOpened   int
+	lastSpanDone chan struct{}
 }
 
 // Run returns the first error of a callback or a worker, or the context's.
@@ -115,20 +115,20 @@ func (p *Pipeline) Run(ctx context.Context) error {
 	if jobs <= 0 {
 		jobs = runtime.GOMAXPROCS(0)
 	}
-	run := &pipelineRun{Pipeline: p, turn: make(chan struct{})}
+	run := &pipelineRun{Pipeline: p, lastSpanDone: make(chan struct{})}
 	run.ctx, run.cancel = context.WithCancelCause(ctx)
 	defer run.cancel(nil)
-	run.spanSize.Store(firstSpan)
-	close(run.turn)
+	run.spanSize.Store(firstSpanBytes)
+	close(run.lastSpanDone)
 
-	ownLimit := min(ownDecompressedLimit, max(1<<20, p.limit()/int64(4*jobs)))
+	ownLimit := min(ownDecompressedLimit, max(1<<20, p.batchLimit()/int64(4*jobs)))
 	var group sync.WaitGroup
 	for range jobs {
-		group.Go(func() { newSpanReader(run, ownLimit).work() })
+		group.Go(func() { newSpanReader(run, ownLimit).readSpans() })
 	}
 	group.Wait()
 	if run.current != nil {
-		run.release(run.current)
+		run.closeLog(run.current)
 	}
 	return context.Cause(run.ctx)
 }
@@ -136,23 +136,23 @@ func (p *Pipeline) Run(ctx context.Context) error {
 func (r *pipelineRun) nextSpan() (span, bool) {
 	r.spanLock.Lock()
 	defer r.spanLock.Unlock()
-	if r.ctx.Err() != nil || r.current == nil && r.opened == r.Logs {
+	if r.ctx.Err() != nil || r.current == nil && r.logsOpened == r.Logs {
 		return span{}, false
 	}
-	next := span{first: r.current == nil, turn: r.turn, done: make(chan struct{})}
-	r.turn = next.done
+	next := span{first: r.current == nil, turn: r.lastSpanDone, done: make(chan struct{})}
+	r.lastSpanDone = next.done
 	if next.first {
-		r.current = &job{index: r.opened}
-		r.opened++
+		r.current = &logTask{number: r.logsOpened}
+		r.logsOpened++
 		var log *Log
-		if log, r.current.err = r.Open(r.current.index); log != nil {
+		if log, r.current.err = r.Open(r.current.number); log != nil {
 			r.current.log, r.current.assignedUntil = newSharedLog(log), log.From
 		}
 	}
 	j := r.current
-	next.job, next.last = j, true
+	next.task, next.last = j, true
 	if j.log != nil {
-		next.from, next.to = max(j.assignedUntil, j.reached.Load()), j.log.stop()
+		next.from, next.to = max(j.assignedUntil, j.reached.Load()), j.log.stopPosition()
 		size := r.spanSize.Load()
 		if j.log.Stream == nil && min(j.log.Size, next.to)-next.from > size+size/4 {
 			next.to, next.last = next.from+size, false
@@ -165,23 +165,23 @@ func (r *pipelineRun) nextSpan() (span, bool) {
 	return next, true
 }
 
-// resize sets the size of the next spans so that each produces about heldTarget bytes.
-func (r *pipelineRun) resize(read, produced int64) {
+// resizeSpans sets the size of the next spans so that each produces about heldTarget bytes.
+func (r *pipelineRun) resizeSpans(read, produced int64) {
 	size := r.spanSize.Load()
 	if read >= size/4 {
 		ideal := int64(float64(read) * heldTarget / float64(produced+1))
-		r.spanSize.Store(max(minSpan, min(ideal, 2*size, maxSpan)))
+		r.spanSize.Store(max(minSpanBytes, min(ideal, 2*size, maxSpanBytes)))
 	}
 }
 
-func (r *pipelineRun) release(j *job) {
+func (r *pipelineRun) closeLog(j *logTask) {
 	if j.scan != nil {
 		j.scan.src.Close()
 	}
 	if j.log != nil && r.Close != nil {
-		r.Close(j.index)
+		r.Close(j.number)
 	}
 }
 
 // positionWhenSkipped is a log's reached position once a worker has asked to skip the rest, or its scan has failed.
-const skipped = math.MaxInt64
+const positionWhenSkipped = math.MaxInt64

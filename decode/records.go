@@ -29,9 +29,9 @@ type Records struct {
 	CRC          uint32
 	MessageValid bool
 
-	piece *Piece
-	rest  []byte
-	seen  int32
+	piece       *Piece
+	rest        []byte
+	recordsRead int32
 	// minOffset is the lowest offset that the next record may have.
 	minOffset int64
 	err       error
@@ -46,14 +46,14 @@ func (p *Piece) Records() (records Records) {
 // Reset starts over on another batch. For tiny batches it is much cheaper than Records.
 func (r *Records) Reset(p *Piece) {
 	r.rest, r.err = p.Payload()
-	r.Intact, r.piece, r.seen, r.minOffset = p.CRCValid, p, 0, p.BaseOffset
+	r.Intact, r.piece, r.recordsRead, r.minOffset = p.CRCValid, p, 0, p.BaseOffset
 }
 
 // Next moves to the next record, and reports whether there is one.
 func (r *Records) Next() bool {
 	p := r.piece
 	if len(r.rest) == 0 {
-		if p != nil && (r.seen != p.Count || p.LastOffset < p.BaseOffset) {
+		if p != nil && (r.recordsRead != p.Count || p.LastOffset < p.BaseOffset) {
 			r.checkEnd()
 		}
 		return false
@@ -66,15 +66,15 @@ func (r *Records) Next() bool {
 		size, err = r.parseMessage()
 	}
 	if err != nil {
-		r.rest, r.err = nil, fmt.Errorf("record %d of the batch: %w", r.seen, err)
+		r.rest, r.err = nil, fmt.Errorf("record %d of the batch: %w", r.recordsRead, err)
 		return false
 	}
 	if r.Offset < r.minOffset || r.Offset > p.LastOffset {
 		r.setErr(fmt.Errorf("%w: record %d has offset %d, but it must be from %d to %d",
-			ErrRecordOffsets, r.seen, r.Offset, r.minOffset, p.LastOffset))
+			ErrRecordOffsets, r.recordsRead, r.Offset, r.minOffset, p.LastOffset))
 	}
 	r.rest, r.minOffset = r.rest[size:], r.Offset+1
-	r.seen++
+	r.recordsRead++
 	return true
 }
 
@@ -100,9 +100,9 @@ func (r *Records) Err() error { return r.err }
 func (r *Records) checkEnd() {
 	switch p := r.piece; {
 	case p.Kind != Batch:
-	case r.seen != p.Count:
+	case r.recordsRead != p.Count:
 		if r.err == nil || errors.Is(r.err, ErrRecordOffsets) {
-			r.err = fmt.Errorf("the header counts %d records, but the batch holds %d", p.Count, r.seen)
+			r.err = fmt.Errorf("the header counts %d records, but the batch holds %d", p.Count, r.recordsRead)
 		}
 	default:
 		r.setErr(fmt.Errorf("%w: its last offset is below its first", ErrRecordOffsets))
@@ -120,8 +120,8 @@ func (r *Records) parseMessage() (int, error) {
 	p := r.piece
 	var message format.Message
 	size, err := message.Parse(r.rest)
-	if errors.Is(err, format.ErrMessageSlack) || err == nil && p.Wrapper() && p.extraBytes {
-		r.setErr(fmt.Errorf("message %d: %w", r.seen, format.ErrMessageSlack))
+	if errors.Is(err, format.ErrMessageSlack) || err == nil && p.Wrapper() && p.hasExtraBytes {
+		r.setErr(fmt.Errorf("message %d: %w", r.recordsRead, format.ErrMessageSlack))
 	} else if err != nil {
 		return 0, err
 	}

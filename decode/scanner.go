@@ -22,8 +22,8 @@ const (
 // progress is how far a scan has come. In a pipeline it passes from worker to worker.
 type progress struct {
 	pos int64
-	// last is the last offset of the last batch that was in order.
-	last int64
+	// lastOffset is the last offset of the last batch that was in order.
+	lastOffset int64
 	// producer is the producer of that batch.
 	producer resync.Producer
 	resync.History
@@ -54,14 +54,14 @@ func newSharedLog(log *Log) *sharedLog {
 	return s
 }
 
-func (l *Log) start() progress {
+func (l *Log) initialProgress() progress {
 	if l.Named {
-		return progress{pos: l.From, last: l.Base - 1, producer: resync.Producer{ID: -1}}
+		return progress{pos: l.From, lastOffset: l.Base - 1, producer: resync.Producer{ID: -1}}
 	}
-	return progress{pos: l.From, last: -1, producer: resync.Producer{ID: -1}}
+	return progress{pos: l.From, lastOffset: -1, producer: resync.Producer{ID: -1}}
 }
 
-func (l *Log) stop() int64 {
+func (l *Log) stopPosition() int64 {
 	if l.To > 0 {
 		return l.To
 	}
@@ -88,7 +88,7 @@ type Scanner struct {
 	src     *source.Source
 	window  source.Window
 	// stopAt is the position from which pieces are left out. Those before plannedUntil are read by the scan's plan.
-	stop, plannedUntil int64
+	stopAt, plannedUntil int64
 	// fastPathLimit is the largest batch that the fast path reads.
 	fastPathLimit int64
 	piece         Piece
@@ -111,13 +111,13 @@ func NewScanner(log *Log, options Options) *Scanner {
 func NewScannerContext(ctx context.Context, log *Log, options Options) *Scanner {
 	large := new(largeBuffers)
 	s := newIdleScanner(options, ownDecompressedLimit, func() *largeBuffers { return large })
-	s.resume(newScan(ctx, newSharedLog(log)), log.stop())
+	s.resume(newScan(ctx, newSharedLog(log)), log.stopPosition())
 	return s
 }
 
 // newIdleScanner makes a scanner that has no log yet.
 func newIdleScanner(options Options, ownLimit int64, large func() *largeBuffers) *Scanner {
-	limit := min(options.limit(), math.MaxInt32)
+	limit := min(options.batchLimit(), math.MaxInt32)
 	s := &Scanner{options: options, fastPathLimit: min(ownBatchLimit, limit)}
 	s.decompressor = decompressor{ownLimit: int(min(ownLimit, limit)), limit: int(limit), large: large}
 	s.piece.decompressor = &s.decompressor
@@ -126,12 +126,12 @@ func newIdleScanner(options Options, ownLimit int64, large func() *largeBuffers)
 
 // resume continues scan, up to the first piece at or after stop.
 func (s *Scanner) resume(scan *scan, stop int64) {
-	s.attach(sequential, scan.log, scan.src, stop)
+	s.switchTo(sequential, scan.log, scan.src, stop)
 	s.scan, s.progress, s.plannedUntil = scan, scan.progress, scan.plan.Until
 }
 
-func (s *Scanner) attach(mode mode, log *sharedLog, src *source.Source, stop int64) {
-	s.mode, s.log, s.src, s.stop, s.plannedUntil, s.ahead = mode, log, src, stop, 0, lookahead{}
+func (s *Scanner) switchTo(mode mode, log *sharedLog, src *source.Source, stop int64) {
+	s.mode, s.log, s.src, s.stopAt, s.plannedUntil, s.ahead = mode, log, src, stop, 0, lookahead{}
 	s.window.Reset(src)
 	if stop < math.MaxInt64 {
 		s.window.WantedUntil = stop + format.HeaderSize
@@ -140,15 +140,15 @@ func (s *Scanner) attach(mode mode, log *sharedLog, src *source.Source, stop int
 
 // Next moves to the next piece, and reports whether there is one.
 func (s *Scanner) Next() bool {
-	if s.pos >= s.stop {
+	if s.pos >= s.stopAt {
 		return false
 	}
 	if s.pos < s.plannedUntil || !s.loadFastPath() {
 		return s.mode == sequential && s.nextSlowPath()
 	}
-	if p := &s.piece; p.BaseOffset == s.last+1 && s.offsetAfter == p.LastOffset+1 && p.LastOffset < s.log.nextBase {
+	if p := &s.piece; p.BaseOffset == s.lastOffset+1 && s.offsetAfter == p.LastOffset+1 && p.LastOffset < s.log.nextBase {
 		// The usual case of clearlyInOrder: no gap on either side.
-		s.last, s.pos, s.producer = max(p.BaseOffset, p.LastOffset), s.pos+p.Size, resync.ProducerOf(&p.Header)
+		s.lastOffset, s.pos, s.producer = max(p.BaseOffset, p.LastOffset), s.pos+p.Size, resync.ProducerOf(&p.Header)
 		s.Batches++
 		return true
 	}
@@ -168,21 +168,21 @@ func (s *Scanner) Err() error {
 	if s.mode != sequential {
 		return nil
 	}
-	return s.scan.failure()
+	return s.scan.firstError()
 }
 
 // Close stops reading a stream. It does not close the Log's reader.
 func (s *Scanner) Close() {
-	if s.stop = 0; s.mode == sequential {
+	if s.stopAt = 0; s.mode == sequential {
 		s.src.Close()
 	}
 }
 
 // loadFastPath loads a batch of ordinary size, and reports whether it has a valid CRC.
 func (s *Scanner) loadFastPath() bool {
-	b := s.window.Held(s.pos)
+	b := s.window.Buffered(s.pos)
 	if len(b) < format.FrameSize {
-		if b = s.refill(format.FrameSize); len(b) < format.FrameSize {
+		if b = s.refillWindow(format.FrameSize); len(b) < format.FrameSize {
 			return false
 		}
 	}
@@ -194,7 +194,7 @@ func (s *Scanner) loadFastPath() bool {
 		if frame.Size > s.src.Size-s.pos {
 			return false
 		}
-		if b = s.refill(int(frame.Size)); frame.Size > int64(len(b)) {
+		if b = s.refillWindow(int(frame.Size)); frame.Size > int64(len(b)) {
 			return false
 		}
 	}
@@ -205,7 +205,7 @@ func (s *Scanner) loadFastPath() bool {
 	return s.piece.CRCValid && !s.src.TouchesBadSector(s.pos, s.pos+frame.Size)
 }
 
-func (s *Scanner) refill(atLeast int) []byte {
+func (s *Scanner) refillWindow(atLeast int) []byte {
 	s.src.Release(s.pos)
 	return s.window.At(s.pos, atLeast)
 }
@@ -240,13 +240,13 @@ func (s *Scanner) accept() {
 	if s.Batches > 0 && (s.mode != sequential || s.pos != s.scan.faultUntil) {
 		s.noteGap(p.BaseOffset)
 	}
-	s.last, s.pos, s.producer = max(p.BaseOffset, p.LastOffset), s.pos+p.Size, resync.ProducerOf(&p.Header)
+	s.lastOffset, s.pos, s.producer = max(p.BaseOffset, p.LastOffset), s.pos+p.Size, resync.ProducerOf(&p.Header)
 	s.Batches++
 }
 
 // noteGap counts the gap, if any, between the last offset and next.
 func (p *progress) noteGap(next int64) {
-	if next > p.last+1 {
-		p.Add(resync.History{Gaps: 1, Missing: next - p.last - 1})
+	if next > p.lastOffset+1 {
+		p.Add(resync.History{Gaps: 1, Missing: next - p.lastOffset - 1})
 	}
 }

@@ -18,8 +18,8 @@ type scan struct {
 	// search looks for batches in damaged bytes, and plan is its latest decision on which belong to the log.
 	search *resync.Search
 	plan   resync.Plan
-	// wrappers decompresses the v0 and v1 wrappers that the search finds.
-	wrappers decompressor
+	// wrapperDecompressor decompresses the v0 and v1 wrappers that the search finds.
+	wrapperDecompressor decompressor
 
 	// faultFrom and faultUntil are the bounds of the last series of invalid pieces. afterForeign
 	// says that the last of them was a foreign batch.
@@ -27,8 +27,8 @@ type scan struct {
 	afterForeign          bool
 	// framedUntil is the end of a series of batches with wrong CRCs and correct lengths.
 	framedUntil int64
-	// lostUntil is the last offset that a Fault has reported.
-	lostUntil int64
+	// lastLostOffset is the last offset that a Fault has reported.
+	lastLostOffset int64
 	// misplacedUntil is the end of the last reported series of misplaced batches.
 	misplacedUntil int64
 	// err says that the file is empty or is not a log. Read errors are in src.
@@ -36,16 +36,16 @@ type scan struct {
 }
 
 func newScan(ctx context.Context, log *sharedLog) *scan {
-	s := &scan{log: log, progress: log.start(), lostUntil: -1, faultUntil: -1}
+	s := &scan{log: log, progress: log.initialProgress(), lastLostOffset: -1, faultUntil: -1}
 	if s.src = source.File(log.Data, log.Size); log.Stream != nil {
 		s.src = source.Stream(ctx, log.Stream, log.From)
 	}
 	return s
 }
 
-func (s *scan) failure() error { return cmp.Or(s.src.Err(), s.err) }
+func (s *scan) firstError() error { return cmp.Or(s.src.Err(), s.err) }
 
-func (s *scan) stopped() bool { return s.err != nil || s.src.Failed != nil }
+func (s *scan) stopped() bool { return s.err != nil || s.src.FatalErr != nil }
 
 // nextSlowPath reads what the fast path does not: the end of the log, a large batch, a batch out
 // of order, damage, and all that a plan covers.
@@ -58,7 +58,7 @@ func (s *Scanner) nextSlowPath() bool {
 	}
 	if scan.stopped() || s.pos == before.pos {
 		// The piece is dropped: a read failed, or the file is not a log.
-		s.progress, s.stop = before, 0
+		s.progress, s.stopAt = before, 0
 		return false
 	}
 	if p := &s.piece; !p.Sound() {
@@ -75,8 +75,8 @@ func (s *Scanner) nextSlowPath() bool {
 func (s *Scanner) readPiece() {
 	scan := s.scan
 	if scan.search == nil {
-		scan.search = resync.NewSearch(s.src, max(s.options.limit(), DefaultMaxBatchBytes))
-		scan.wrappers = decompressor{ownLimit: s.decompressor.ownLimit, limit: s.decompressor.ownLimit}
+		scan.search = resync.NewSearch(s.src, max(s.options.batchLimit(), DefaultMaxBatchBytes))
+		scan.wrapperDecompressor = decompressor{ownLimit: s.decompressor.ownLimit, limit: s.decompressor.ownLimit}
 	}
 	if s.src.Release(s.pos); s.pos >= scan.plan.Until {
 		scan.search.MoveTo(s.pos)
@@ -84,7 +84,7 @@ func (s *Scanner) readPiece() {
 			s.readLiterally()
 			return
 		}
-		if h, size, valid := scan.search.ValidAt(s.pos); valid && size > s.fastPathLimit && s.load(h, size) && s.clearlyInOrder() {
+		if h, size, valid := scan.search.ValidAt(s.pos); valid && size > s.fastPathLimit && s.loadBatch(h, size) && s.clearlyInOrder() {
 			s.accept()
 			return
 		}
@@ -92,8 +92,8 @@ func (s *Scanner) readPiece() {
 			s.makePlan(s.pos, false)
 		}
 	}
-	steps := scan.plan.From(s.pos)
-	if len(steps) > 0 && steps[0].Start <= s.pos && steps[0].Verdict != resync.Misframed {
+	steps := scan.plan.AdvanceTo(s.pos)
+	if len(steps) > 0 && steps[0].Start <= s.pos && steps[0].Placement != resync.Misframed {
 		if s.readStep(steps) {
 			return
 		}
@@ -110,7 +110,7 @@ func (s *Scanner) readPiece() {
 func (s *Scanner) makePlan(pos int64, zeroed bool) {
 	scan, log := s.scan, s.log
 	start := resync.Start{
-		History: s.History, Position: pos, Aligned: pos == s.pos, Last: s.last, LastEnd: s.pos, Producer: s.producer,
+		History: s.History, Position: pos, Aligned: pos == s.pos, Last: s.lastOffset, LastEnd: s.pos, Producer: s.producer,
 		Exact: s.Batches > 0 || log.Named && log.From == 0, Damaged: scan.faultUntil >= 0, Zeroed: zeroed,
 	}
 	if s.pos == scan.faultUntil {
@@ -124,7 +124,7 @@ func (s *Scanner) makePlan(pos int64, zeroed bool) {
 // unwrap completes the header of the v0 or v1 wrapper in b. innerLast is the offset of its last inner message in v0,
 // and otherwise -1.
 func (s *scan) unwrap(h format.Header, b []byte) (whole format.Header, innerLast int64) {
-	wrapper := Piece{Extent: Extent{Header: h}, Bytes: b, decompressor: &s.wrappers}
+	wrapper := Piece{Extent: Extent{Header: h}, Bytes: b, decompressor: &s.wrapperDecompressor}
 	if _, err := wrapper.Payload(); err != nil || h.Magic > 0 {
 		return wrapper.Header, -1
 	}
@@ -134,17 +134,17 @@ func (s *scan) unwrap(h format.Header, b []byte) (whole format.Header, innerLast
 // readStep reads one batch of steps[0], and reports whether it is as planned.
 func (s *Scanner) readStep(steps []resync.Step) bool {
 	if !s.loadFastPath() {
-		if h, size, valid := s.scan.search.ValidAt(s.pos); !valid || !s.load(h, size) {
+		if h, size, valid := s.scan.search.ValidAt(s.pos); !valid || !s.loadBatch(h, size) {
 			return false
 		}
 	}
 	p, scan := &s.piece, s.scan
-	if steps[0].Verdict == resync.Kept && p.BaseOffset > s.last {
+	if steps[0].Placement == resync.Kept && p.BaseOffset > s.lastOffset {
 		p.Disputed = steps[0].OtherLast >= 0 && !p.cleanedAfter(steps[0].OtherLast)
 		s.accept()
 		return true
 	}
-	p.Misplaced, scan.afterForeign = true, steps[0].Verdict == resync.Foreign
+	p.Misplaced, scan.afterForeign = true, steps[0].Placement == resync.Foreign
 	if s.pos >= scan.misplacedUntil {
 		p.Fault = s.describeMisplaced(steps)
 		scan.misplacedUntil = s.pos + p.Fault.Length
@@ -153,15 +153,15 @@ func (s *Scanner) readStep(steps []resync.Step) bool {
 	return true
 }
 
-// load makes the batch at the current position the piece, and reports whether it is complete and
+// loadBatch makes the batch at the current position the piece, and reports whether it is complete and
 // has a valid CRC.
-func (s *Scanner) load(h format.Header, size int64) bool {
-	if size > s.options.limit() {
+func (s *Scanner) loadBatch(h format.Header, size int64) bool {
+	if size > s.options.batchLimit() {
 		s.setRange(OverLimit, s.pos+size, nil)
 		s.piece.Header, s.piece.CRCValid = h, true
 		return true
 	}
-	b := s.bytesOf(size)
+	b := s.readBytes(size)
 	if int64(len(b)) < size {
 		return false
 	}
@@ -170,7 +170,7 @@ func (s *Scanner) load(h format.Header, size int64) bool {
 }
 
 // readBytes returns up to size bytes at the current position, and does not move it.
-func (s *Scanner) bytesOf(size int64) []byte {
+func (s *Scanner) readBytes(size int64) []byte {
 	if size <= ownBatchLimit {
 		b := s.window.At(s.pos, int(size))
 		return b[:min(size, int64(len(b)))]
@@ -188,19 +188,19 @@ func (s *Scanner) describeMisplaced(steps []resync.Step) *Fault {
 	p, step := &s.piece, steps[0]
 	causeOf := func(step resync.Step, first int64) Cause {
 		switch {
-		case s.log.Named && first < s.log.Base && s.last < s.log.Base:
+		case s.log.Named && first < s.log.Base && s.lastOffset < s.log.Base:
 			return BelowName
-		case step.Verdict == resync.Foreign && first > s.last && step.Last >= s.log.nextBase:
+		case step.Placement == resync.Foreign && first > s.lastOffset && step.Last >= s.log.nextBase:
 			return BeyondNext
 		}
 		return OutOfOrder
 	}
 	cause, end, last := causeOf(step, p.BaseOffset), step.End, step.Last
-	if step.Verdict == resync.Kept {
+	if step.Placement == resync.Kept {
 		end, last = p.End(), p.LastOffset
 	}
 	for _, next := range steps[1:] {
-		if next.Start != end || next.Verdict != resync.Foreign || step.Verdict != resync.Foreign || causeOf(next, next.First) != cause {
+		if next.Start != end || next.Placement != resync.Foreign || step.Placement != resync.Foreign || causeOf(next, next.First) != cause {
 			break
 		}
 		end, last = next.End, max(last, next.Last)
@@ -214,12 +214,12 @@ func (s *Scanner) describeMisplaced(steps []resync.Step) *Fault {
 		return fault
 	case first >= 0 && next > first:
 		fault.FirstOffset, fault.LastOffset = first, next-1
-	case step.Verdict == resync.Moved:
+	case step.Placement == resync.Moved:
 		fault.FirstOffset = step.First
 	default:
 		return fault
 	}
-	s.scan.lostUntil = fault.LastOffset
+	s.scan.lastLostOffset = fault.LastOffset
 	return fault
 }
 
@@ -236,7 +236,7 @@ func (s *Scanner) offsetAt(pos int64) int64 {
 
 // firstUnaccounted is the offset after the last that was read or reported, or -1 if that is not known.
 func (s *Scanner) firstUnaccounted() int64 {
-	known := max(s.last, s.scan.lostUntil)
+	known := max(s.lastOffset, s.scan.lastLostOffset)
 	if known < 0 && !s.log.Named {
 		return -1
 	}

@@ -25,9 +25,9 @@ type spanReader struct {
 	hasTurn bool
 	trusted bool
 	// committedBytes is the size of the results that this span has committed.
-	produced int64
+	committedBytes int64
 	// reportedUntil is the position up to which Progress has been told.
-	reported int64
+	reportedUntil int64
 }
 
 func newSpanReader(run *pipelineRun, ownLimit int64) *spanReader {
@@ -40,33 +40,33 @@ func newSpanReader(run *pipelineRun, ownLimit int64) *spanReader {
 	return r
 }
 
-func (r *spanReader) work() {
+func (r *spanReader) readSpans() {
 	run := r.run
 	for {
 		next, ok := run.nextSpan()
 		if !ok {
 			return
 		}
-		r.span, r.hasTurn, r.trusted, r.produced = next, false, false, 0
+		r.span, r.hasTurn, r.trusted, r.committedBytes = next, false, false, 0
 		if next.first && run.Prepare != nil {
-			run.Prepare(next.job.index)
+			run.Prepare(next.task.number)
 		}
 		err := r.readSpan()
 		r.waitForTurn()
-		if j := next.job; next.last && err == nil && run.ctx.Err() == nil {
+		if j := next.task; next.last && err == nil && run.ctx.Err() == nil {
 			end := int64(0)
 			if j.scan != nil {
-				end, j.err = j.scan.pos, j.scan.failure()
+				end, j.err = j.scan.pos, j.scan.firstError()
 			}
 			if err = j.err; run.Done != nil {
-				err = run.Done(j.index, end, j.err)
+				err = run.Done(j.number, end, j.err)
 			}
 		}
 		if err != nil {
 			run.cancel(err)
 		}
 		if next.last {
-			run.release(next.job)
+			run.closeLog(next.task)
 		}
 		close(next.done)
 	}
@@ -77,7 +77,7 @@ func (r *spanReader) waitForTurn() {
 	if r.hasTurn {
 		return
 	}
-	run, j := r.run, r.span.job
+	run, j := r.run, r.span.task
 	if !r.turnHasCome() {
 		// The wait is usually short, and waking from sleep takes a fifth of a span's time.
 		for start := time.Now(); !r.turnHasCome() && time.Since(start) < spinTime; {
@@ -91,13 +91,13 @@ func (r *spanReader) waitForTurn() {
 			j.scan = newScan(run.ctx, j.log)
 		}
 		if run.Begin != nil {
-			if err := run.Begin(j.index); err != nil {
+			if err := run.Begin(j.number); err != nil {
 				run.cancel(err)
 			}
 		}
 	}
 	if j.scan != nil {
-		r.reported = j.scan.pos
+		r.reportedUntil = j.scan.pos
 	}
 }
 
@@ -111,7 +111,7 @@ func (r *spanReader) turnHasCome() bool {
 }
 
 func (r *spanReader) readSpan() error {
-	j, scanner := r.span.job, r.scanner
+	j, scanner := r.span.task, r.scanner
 	if j.log == nil {
 		return nil
 	}
@@ -127,18 +127,18 @@ func (r *spanReader) readSpan() error {
 		return context.Cause(r.run.ctx)
 	}
 	r.trusted = true
-	j.scan.src.BeforeWait(r.flushBeforeWait)
+	j.scan.src.SetBeforeWait(r.flushBeforeWait)
 	scanner.resume(j.scan, r.span.to)
 	return r.handlePieces()
 }
 
 // handlePieces handles the scanner's pieces, commits them, and stores the progress for the next span.
 func (r *spanReader) handlePieces() error {
-	j, scanner := r.span.job, r.scanner
+	j, scanner := r.span.task, r.scanner
 	from := scanner.pos
 	var handleErr error
 	for checkedAt := from; handleErr == nil && scanner.Next(); {
-		handleErr = r.worker.Handle(j.index, &scanner.piece)
+		handleErr = r.worker.Handle(j.number, &scanner.piece)
 		// Calling Held after every tiny batch is measurably slow.
 		if handleErr == nil && scanner.pos-checkedAt > 2<<10 {
 			if checkedAt = scanner.pos; r.worker.Held() > heldLimit {
@@ -152,12 +152,12 @@ func (r *spanReader) handlePieces() error {
 	if err := r.flush(); err != nil {
 		return err
 	}
-	r.run.resize(scanner.pos-from, r.produced)
+	r.run.resizeSpans(scanner.pos-from, r.committedBytes)
 	j.scan.progress = scanner.progress
 	j.reached.Store(scanner.pos)
 	if errors.Is(handleErr, ErrSkipLog) || j.scan.stopped() {
 		// The scan's error is passed to Done later.
-		j.reached.Store(skipped)
+		j.reached.Store(positionWhenSkipped)
 		handleErr = nil
 	}
 	return handleErr
@@ -169,19 +169,19 @@ func (r *spanReader) flush() error {
 	if err := context.Cause(r.run.ctx); err != nil {
 		return err
 	}
-	j := r.span.job
+	j := r.span.task
 	if !r.trusted {
-		if j.reached.Load() == skipped || !r.scanner.confirm(j.scan) {
+		if j.reached.Load() == positionWhenSkipped || !r.scanner.confirmGuess(j.scan) {
 			return errWrongGuess
 		}
 		r.trusted = true
 	}
 	if r.run.Progress != nil {
-		r.run.Progress(r.scanner.pos - r.reported)
-		r.reported = r.scanner.pos
+		r.run.Progress(r.scanner.pos - r.reportedUntil)
+		r.reportedUntil = r.scanner.pos
 	}
-	r.produced += int64(r.worker.Held())
-	err := r.worker.Commit(j.index)
+	r.committedBytes += int64(r.worker.Held())
+	err := r.worker.Commit(j.number)
 	if err != nil {
 		r.run.cancel(err)
 	}

@@ -11,8 +11,8 @@ type guess struct {
 	// pos is -1 if no batch was found.
 	pos int64
 	// firstBatch is the batch at pos, and nextOffset the base offset of the one after it, or 0 if that is not known.
-	first format.Header
-	next  int64
+	firstBatch format.Header
+	nextOffset int64
 	// validAfterGap says that the first batch is in order even if a gap precedes it.
 	validAfterGap bool
 	// atLogStart says that the scanner began at the log's start, and guessed nothing.
@@ -25,13 +25,13 @@ type guess struct {
 // CRC. That batch almost always belongs to the log, but could be in a record's value.
 func (s *Scanner) guessFrom(log *sharedLog, from, stop int64) {
 	s.scan, s.guess = nil, guess{pos: -1, src: source.BestEffort(log.Data, log.Size)}
-	s.attach(speculative, log, &s.guess.src, stop)
+	s.switchTo(speculative, log, &s.guess.src, stop)
 	if from == log.From {
-		s.progress, s.guess.atLogStart = log.start(), true
+		s.progress, s.guess.atLogStart = log.initialProgress(), true
 		return
 	}
 
-	s.progress = progress{pos: from, last: -2}
+	s.progress = progress{pos: from, lastOffset: -2}
 	for budget := int64(ownBatchLimit); s.pos < stop && budget > 0; s.pos++ {
 		b := s.window.At(s.pos, 2*format.HeaderSize)
 		limit := int(min(int64(len(b)-format.HeaderSize), stop-s.pos))
@@ -56,7 +56,7 @@ func (s *Scanner) guessFrom(log *sharedLog, from, stop int64) {
 			continue
 		}
 		if s.loadFastPath() {
-			s.guess.pos, s.guess.first = s.pos, s.piece.Header
+			s.guess.pos, s.guess.firstBatch = s.pos, s.piece.Header
 			return
 		}
 		budget -= size
@@ -64,10 +64,10 @@ func (s *Scanner) guessFrom(log *sharedLog, from, stop int64) {
 	s.pos = stop
 }
 
-// confirm reports whether a sequential scan would have read the same pieces. If so, the scanner
+// confirmGuess reports whether a sequential scan would have read the same pieces. If so, the scanner
 // adds the scan's history to its own.
-func (s *Scanner) confirm(scan *scan) bool {
-	g, base := &s.guess, s.guess.first.BaseOffset
+func (s *Scanner) confirmGuess(scan *scan) bool {
+	g, base := &s.guess, s.guess.firstBatch.BaseOffset
 	switch {
 	case scan.src.TouchesBadSector(scan.pos, s.pos) || scan.pos < scan.plan.Until:
 		return false
@@ -75,9 +75,9 @@ func (s *Scanner) confirm(scan *scan) bool {
 		return true
 	case g.pos != scan.pos || s.pos == g.pos:
 		return false
-	case !s.options.Literal && base != scan.last+1 && (base <= scan.last || !g.validAfterGap || isHugeGap(scan.last, base)):
+	case !s.options.Literal && base != scan.lastOffset+1 && (base <= scan.lastOffset || !g.validAfterGap || isHugeGap(scan.lastOffset, base)):
 		return false
-	case !s.options.Literal && s.log.contradicts(new(resync.Cursor), &scan.progress, &g.first, g.next):
+	case !s.options.Literal && s.log.contradicts(new(resync.Cursor), &scan.progress, &g.firstBatch, g.nextOffset):
 		return false
 	}
 	before := scan.progress
@@ -85,6 +85,6 @@ func (s *Scanner) confirm(scan *scan) bool {
 		before.noteGap(base)
 	}
 	s.Add(before.History)
-	s.ahead.number += before.Batches
+	s.ahead.batchesAtPos += before.Batches
 	return true
 }

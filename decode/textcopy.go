@@ -10,13 +10,13 @@ import (
 	"kseg/format"
 )
 
-// textCopy says what a copy in text mode has done to the invalid batch at the start of b, or returns "".
-func textCopy(b []byte, atStart bool) string {
+// describeTextCopy says what a copy in text mode has done to the invalid batch at the start of b, or returns "".
+func describeTextCopy(b []byte, atStart bool) string {
 	lf, crlf, cr := []byte("\n"), []byte("\r\n"), []byte("\r")
 	switch lines := bytes.Count(b, lf); {
-	case atStart && isUTF16(b):
+	case atStart && isReencodedAsUTF16(b):
 		return "its bytes were re-encoded as UTF-16"
-	case isUTF8(b):
+	case isReencodedAsUTF8(b):
 		return "its bytes were re-encoded as UTF-8"
 	case startsWithValidBatch(b):
 		// A valid batch with a wrong offset is no sign of a copy in text mode.
@@ -30,9 +30,9 @@ func textCopy(b []byte, atStart bool) string {
 	return ""
 }
 
-// isUTF8 reports whether b is a log that was re-encoded as UTF-8. That loses bytes, so no CRC
+// isReencodedAsUTF8 reports whether b is a log that was re-encoded as UTF-8. That loses bytes, so no CRC
 // can prove it. But a real log, with its CRCs and its -1 fields, is almost never valid UTF-8.
-func isUTF8(b []byte) bool {
+func isReencodedAsUTF8(b []byte) bool {
 	body, marked := bytes.CutPrefix(b[:min(len(b), 64<<10)], []byte("\xef\xbb\xbf"))
 	for cut := 1; cut < utf8.UTFMax && len(body) > 0 && !utf8.Valid(body); cut++ {
 		body = body[:len(body)-1]
@@ -51,7 +51,7 @@ func lengthIsRight(b []byte) bool {
 	return framed && size <= int64(len(b)) && (size == int64(len(b)) || startsWithValidBatch(b[size:]))
 }
 
-func isUTF16(b []byte) bool {
+func isReencodedAsUTF16(b []byte) bool {
 	for mark, order := range map[string]binary.ByteOrder{"\xff\xfe": binary.LittleEndian, "\xfe\xff": binary.BigEndian} {
 		body, marked := bytes.CutPrefix(b, []byte(mark))
 		units := make([]uint16, min(len(body)/2, resync.PeekLimit))

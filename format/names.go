@@ -76,7 +76,7 @@ type FileName struct {
 
 // ParseFileName parses a name that a broker gave, or that a person changed when copying the file.
 func ParseFileName(name string) FileName {
-	if parsed, usual := parseUsualName(name); usual {
+	if parsed, usual := parseBrokerName(name); usual {
 		return parsed
 	}
 	parsed := FileName{Offset: -1}
@@ -106,7 +106,7 @@ func ParseFileName(name string) FileName {
 	if strings.HasPrefix(name, "._") {
 		return parsed
 	}
-	digits := offsetIn(rest)
+	digits := offsetDigitsIn(rest)
 	if offset, err := strconv.ParseInt(digits, 10, 64); err == nil {
 		parsed.Offset = offset
 		plain := digits == rest || parsed.Kind == KRaftSnapshotFile
@@ -116,9 +116,9 @@ func ParseFileName(name string) FileName {
 	return parsed
 }
 
-// parseUsualName is a fast path for the names that a broker gives, of which a directory can have
+// parseBrokerName is a fast path for the names that a broker gives, of which a directory can have
 // tens of thousands.
-func parseUsualName(name string) (_ FileName, usual bool) {
+func parseBrokerName(name string) (_ FileName, usual bool) {
 	if len(name) <= offsetDigits || name[0] != '0' || name[1] > '8' {
 		return FileName{}, false
 	}
@@ -138,9 +138,9 @@ func SegmentFileName(baseOffset int64, kind FileKind) string {
 	return fmt.Sprintf("%0*d%s", offsetDigits, baseOffset, kind.Extension())
 }
 
-// offsetIn finds the digits of an offset: the whole stem, twenty in a row
+// offsetDigitsIn finds the digits of an offset: the whole stem, twenty in a row
 // anywhere, or those before the id in tiered storage's index cache.
-func offsetIn(stem string) string {
+func offsetDigitsIn(stem string) string {
 	const cacheIDLength = len("_") + 22
 	for start := 0; start < len(stem); start++ {
 		end := start

@@ -10,36 +10,36 @@ type Builder struct {
 	// Offsets and Times are the two files so far.
 	Offsets, Times []byte
 
-	base, interval int64
-	lastIndexed    int64
-	largest        TimeEntry
-	lastTime       int64
+	baseOffset, intervalBytes int64
+	lastIndexedPosition       int64
+	maxTimestampSoFar         TimeEntry
+	lastIndexedTimestamp      int64
 }
 
 // NewBuilder starts the indexes of the segment with the given base offset.
 func NewBuilder(base, intervalBytes int64) *Builder {
 	return &Builder{
-		base: base, interval: intervalBytes,
-		largest: TimeEntry{Timestamp: format.NoTimestamp}, lastTime: format.NoTimestamp,
+		baseOffset: base, intervalBytes: intervalBytes,
+		maxTimestampSoFar: TimeEntry{Timestamp: format.NoTimestamp}, lastIndexedTimestamp: format.NoTimestamp,
 	}
 }
 
 // Add indexes the next batch, which starts at position.
 func (b *Builder) Add(h *format.Header, position int64) {
-	if h.MaxTimestamp > b.largest.Timestamp {
-		b.largest = TimeEntry{h.MaxTimestamp, h.LastOffset}
+	if h.MaxTimestamp > b.maxTimestampSoFar.Timestamp {
+		b.maxTimestampSoFar = TimeEntry{h.MaxTimestamp, h.LastOffset}
 	}
-	if position-b.lastIndexed > b.interval {
-		b.Offsets = OffsetEntry{h.LastOffset, position}.Append(b.Offsets, b.base)
-		b.lastIndexed = position
+	if position-b.lastIndexedPosition > b.intervalBytes {
+		b.Offsets = OffsetEntry{h.LastOffset, position}.Append(b.Offsets, b.baseOffset)
+		b.lastIndexedPosition = position
 		b.Seal()
 	}
 }
 
 // Seal adds the segment's largest timestamp, as the broker does when it closes one.
 func (b *Builder) Seal() {
-	if b.largest.Timestamp > b.lastTime {
-		b.Times = b.largest.Append(b.Times, b.base)
-		b.lastTime = b.largest.Timestamp
+	if b.maxTimestampSoFar.Timestamp > b.lastIndexedTimestamp {
+		b.Times = b.maxTimestampSoFar.Append(b.Times, b.baseOffset)
+		b.lastIndexedTimestamp = b.maxTimestampSoFar.Timestamp
 	}
 }

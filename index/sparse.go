@@ -53,12 +53,12 @@ func (e TimeEntry) Append(dst []byte, base int64) []byte {
 // Sparse searches an .index or a .timeindex in place, reading only the entries
 // that it looks at. An entry that cannot be read counts as padding.
 type Sparse[E OffsetEntry | TimeEntry] struct {
-	data      io.ReaderAt
-	base      int64
-	entrySize int
-	parse     func([]byte, int64) E
-	entries   int
-	scratch   [TimeEntrySize]byte
+	file       io.ReaderAt
+	baseOffset int64
+	entrySize  int
+	parse      func([]byte, int64) E
+	entryCount int
+	scratch    [TimeEntrySize]byte
 }
 
 // NewOffsets opens an .index of size bytes.
@@ -72,32 +72,32 @@ func NewTimes(data io.ReaderAt, size, base int64) *Sparse[TimeEntry] {
 }
 
 func newSparse[E OffsetEntry | TimeEntry](data io.ReaderAt, size, base int64, entrySize int, parse func([]byte, int64) E) *Sparse[E] {
-	s := &Sparse[E]{data: data, base: base, entrySize: entrySize, parse: parse, entries: int(size) / entrySize}
+	s := &Sparse[E]{file: data, baseOffset: base, entrySize: entrySize, parse: parse, entryCount: int(size) / entrySize}
 	padding := parse(s.scratch[:], base)
-	if s.entries > 0 && s.At(s.entries-1) == padding {
+	if s.entryCount > 0 && s.At(s.entryCount-1) == padding {
 		// The first time entry may be all zeros and still real, so it is padding only if the second is.
-		s.entries = sort.Search(s.entries, func(i int) bool { return s.At(i) == padding && (i > 0 || s.At(1) == padding) })
+		s.entryCount = sort.Search(s.entryCount, func(i int) bool { return s.At(i) == padding && (i > 0 || s.At(1) == padding) })
 	}
 	return s
 }
 
 // Len counts the entries before the padding.
-func (s *Sparse[E]) Len() int { return s.entries }
+func (s *Sparse[E]) Len() int { return s.entryCount }
 
 // At returns entry i.
 func (s *Sparse[E]) At(i int) (entry E) {
-	if s.data == nil {
+	if s.file == nil {
 		return entry
 	}
 	b := s.scratch[:s.entrySize]
-	if n, _ := s.data.ReadAt(b, int64(i)*int64(s.entrySize)); n < len(b) {
+	if n, _ := s.file.ReadAt(b, int64(i)*int64(s.entrySize)); n < len(b) {
 		clear(b)
 	}
-	return s.parse(b, s.base)
+	return s.parse(b, s.baseOffset)
 }
 
 // Last returns the number of the last entry for which before is true, or -1, by
 // binary search. Even in an index out of order, before is true of that entry.
 func (s *Sparse[E]) Last(before func(E) bool) int {
-	return sort.Search(s.entries, func(i int) bool { return !before(s.At(i)) }) - 1
+	return sort.Search(s.entryCount, func(i int) bool { return !before(s.At(i)) }) - 1
 }

@@ -25,18 +25,18 @@ type Applying struct {
 	OfCluster bool
 
 	// dirs are the log directories that were added.
-	dirs  []string
-	steps int64
-	// stepsIsUpperBound says that stepCount includes steps whose file is already as it should be.
-	stepsIsUpperBound bool
+	dirs      []string
+	stepCount int64
+	// countIsUpperBound says that stepCount includes steps whose file is already as it should be.
+	countIsUpperBound bool
 	// tenthsDone is how much of the work has been reported as done.
 	tenthsDone atomic.Int64
 	started    time.Time
 }
 
-// LogDir counts a log directory's steps, and prints it with each directory in it that they change.
-func (a *Applying) LogDir(dir string, node int32, steps []plan.Step) {
-	a.dirs, a.steps = append(a.dirs, dir), a.steps+int64(len(steps))
+// AddLogDir counts a log directory's steps, and prints it with each directory in it that they change.
+func (a *Applying) AddLogDir(dir string, node int32, steps []plan.Step) {
+	a.dirs, a.stepCount = append(a.dirs, dir), a.stepCount+int64(len(steps))
 	// An error in printing stays with the printer, for Begin to return.
 	_ = a.show(func() {
 		for _, s := range steps {
@@ -44,7 +44,7 @@ func (a *Applying) LogDir(dir string, node int32, steps []plan.Step) {
 			if s.To != "" {
 				to = filepath.Join(dir, s.To)
 			}
-			a.stepRow(repair.Step{Action: string(s.Action), Path: filepath.Join(dir, s.Path), To: to, Reason: s.Reason})
+			a.emitStep(repair.Step{Action: string(s.Action), Path: filepath.Join(dir, s.Path), To: to, Reason: s.Reason})
 		}
 	}, func() {
 		a.Title(fmt.Sprintf("%s (node %s)", dir, table.NumberOrDash(int64(node))))
@@ -74,25 +74,25 @@ func (a *Applying) Progress(done, total int64) {
 // End prints what was done, and what to do next.
 func (a *Applying) End() error {
 	return a.show(func() {
-		a.emit(a.row("applied").Bool("undo", a.Undo).Bool("dryRun", a.DryRun).Strings("dirs", a.dirs).Int("steps", a.steps))
+		a.emit(a.row("applied").Bool("undo", a.Undo).Bool("dryRun", a.DryRun).Strings("dirs", a.dirs).Int("steps", a.stepCount))
 	}, func() {
 		a.Section()
-		steps, dirs := table.CountOf(a.steps, "step"), strings.Join(a.dirs, " and ")
+		steps, dirs := table.CountOf(a.stepCount, "step"), strings.Join(a.dirs, " and ")
 		next := "Run kseg verify before the broker starts."
 		if a.OfCluster {
 			next = "Start no node until every node has its part. Then check all together with kseg report."
 		}
 		switch {
-		case a.stepsIsUpperBound:
-			a.Verdict(table.Green, "READY", "every check has passed, and up to "+steps+" would be done. Nothing was changed (--dry-run).")
+		case a.countIsUpperBound:
+			a.Status(table.Green, "READY", "every check has passed, and up to "+steps+" would be done. Nothing was changed (--dry-run).")
 		case a.DryRun:
-			a.Verdict(table.Green, "READY", "every check has passed, and "+steps+" would be done. Nothing was changed (--dry-run).")
+			a.Status(table.Green, "READY", "every check has passed, and "+steps+" would be done. Nothing was changed (--dry-run).")
 		case a.Undo:
-			a.Verdict(table.Green, "UNDONE", steps+". The files in "+dirs+" are as they were before the plan.")
-		case a.steps == 0:
-			a.Verdict(table.Green, "APPLIED", "no step was left to do in "+dirs+". "+next)
+			a.Status(table.Green, "UNDONE", steps+". The files in "+dirs+" are as they were before the plan.")
+		case a.stepCount == 0:
+			a.Status(table.Green, "APPLIED", "no step was left to do in "+dirs+". "+next)
 		default:
-			a.Verdict(table.Green, "APPLIED", steps+" in "+dirs+". What was replaced is in "+filepath.Join(a.Plan, plan.AsideName)+
+			a.Status(table.Green, "APPLIED", steps+" in "+dirs+". What was replaced is in "+filepath.Join(a.Plan, plan.AsideDirName)+
 				". If that is a copy, the broker's own disk is unchanged: apply the plan there too. "+next)
 		}
 	})

@@ -13,46 +13,46 @@ import (
 
 // change is one line of a history: an attribute of a subject, such as a topic's setting, went from one value to another.
 type change struct {
-	offset, timestamp          int64
-	subjectType, subject, what string
-	from, to                   metadata.Value
+	offset, timestamp               int64
+	subjectType, subject, attribute string
+	from, to                        metadata.Value
 	// label, if set, replaces the subject in a table. remark follows the values there.
 	label, remark string
 	// addFields adds the command's own fields to the row.
 	addFields func(row.Object) row.Object
 }
 
-// change prints the next change of a history.
-func (p *Printer) change(c change) error {
-	p.add(func() { p.changeRow(c) }, func() { p.changeLines(c) })
+// printChange prints the next change of a history.
+func (p *Printer) printChange(c change) error {
+	p.showBuffered(func() { p.emitChange(c) }, func() { p.printChangeLines(c) })
 	// Flushing now and then ends a long history if the pipe was closed.
-	if p.changes++; p.changes%256 == 0 {
+	if p.changeCount++; p.changeCount%256 == 0 {
 		return p.Flush()
 	}
 	return nil
 }
 
-func (p *Printer) changeRow(c change) {
+func (p *Printer) emitChange(c change) {
 	o := p.row("change").IntOrNull("offset", c.offset).IntOrNull("timestamp", c.timestamp).
-		Word("subjectType", c.subjectType).String("subject", c.subject).String("what", c.what)
-	p.emit(c.addFields(valueField(valueField(o, "from", c.from), "to", c.to)))
+		Word("subjectType", c.subjectType).String("subject", c.subject).String("what", c.attribute)
+	p.emit(c.addFields(addValueField(addValueField(o, "from", c.from), "to", c.to)))
 }
 
-func valueField(o row.Object, name string, v metadata.Value) row.Object {
+func addValueField(o row.Object, name string, v metadata.Value) row.Object {
 	if v.Kind == metadata.TextValue {
 		return o.String(name, v.Text)
 	}
 	return o.Null(name)
 }
 
-func (p *Printer) changeLines(c change) {
+func (p *Printer) printChangeLines(c change) {
 	const layout = "%-19s  %8s  "
 	if heading := fmt.Sprintf(layout, "TIME (UTC)", "OFFSET") + "CHANGE"; p.Heading != heading {
 		p.Section()
 		p.Line(p.Paint(table.Bold, heading))
 		p.Heading = heading
 	}
-	text := cmp.Or(c.label, c.subject) + " " + c.what + ": "
+	text := cmp.Or(c.label, c.subject) + " " + c.attribute + ": "
 	if c.from.Kind != metadata.NoValue {
 		text += valueText(c.from) + " -> "
 	}
@@ -74,16 +74,16 @@ func valueText(v metadata.Value) string {
 	return v.Text
 }
 
-// sourceRow starts the row that says which replica an answer comes from, and
+// startSourceRow starts the row that says which replica an answer comes from, and
 // the offset and time of its last record.
-func (p *Printer) sourceRow(source cluster.Replica, offset, timestamp int64, complete bool) row.Object {
+func (p *Printer) startSourceRow(source cluster.Replica, offset, timestamp int64, complete bool) row.Object {
 	return p.row("source").Partition(source.Partition.Topic, source.Partition.Number).StringOrNull("dir", source.Partition.Dir).
 		IntOrNull("nodeId", int64(source.NodeID)).Word("basis", string(source.Reason)).Int("copies", int64(source.CopyCount)).
 		IntOrNull("offset", offset).IntOrNull("timestamp", timestamp).Bool("complete", complete)
 }
 
-// copyText names the replica that an answer comes from, and says why it was chosen.
-func copyText(source cluster.Replica) string {
+// replicaText names the replica that an answer comes from, and says why it was chosen.
+func replicaText(source cluster.Replica) string {
 	text := "the replica"
 	if source.NodeID >= 0 {
 		text = fmt.Sprintf("node %d's replica", source.NodeID)

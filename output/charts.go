@@ -16,7 +16,7 @@ type bar struct {
 	value         int64
 }
 
-func (s *Stats) charts(p *stats.Partition) {
+func (s *Stats) printCharts(p *stats.Partition) {
 	var sizes, written []bar
 	first := slices.IndexFunc(p.BatchSizes[:], func(batches int64) bool { return batches > 0 })
 	for bits, left := first, p.Batches; left > 0; bits++ {
@@ -27,11 +27,11 @@ func (s *Stats) charts(p *stats.Partition) {
 	for _, period := range p.WriteTimeline.Periods {
 		written = append(written, bar{table.Time(period.Start, table.SecondsWidth), table.Size(period.Bytes), period.Bytes})
 	}
-	s.chart("Batch sizes", sizes)
-	s.chart(fmt.Sprintf("Bytes written per %s (UTC; empty periods are left out)", table.Duration(p.WriteTimeline.Length)), written)
+	s.printChart("Batch sizes", sizes)
+	s.printChart(fmt.Sprintf("Bytes written per %s (UTC; empty periods are left out)", table.Duration(p.WriteTimeline.Length)), written)
 }
 
-func (p *Printer) chart(title string, bars []bar) {
+func (p *Printer) printChart(title string, bars []bar) {
 	if len(bars) == 0 {
 		return
 	}
@@ -42,12 +42,12 @@ func (p *Printer) chart(title string, bars []bar) {
 	}
 	room := max(1, min(p.Width, 100)-labelWidth-amountWidth-3*table.ColumnGap)
 	for _, b := range bars {
-		p.Line(fmt.Sprintf("  %*s  %*s", labelWidth, b.label, amountWidth, b.amount) + p.bar(b.value, largest, room))
+		p.Line(fmt.Sprintf("  %*s  %*s", labelWidth, b.label, amountWidth, b.amount) + p.barText(b.value, largest, room))
 	}
 }
 
-// bar is a gap and then a bar, which takes all of room for the largest value.
-func (p *Printer) bar(value, largest int64, room int) string {
+// barText is a gap and then a bar, which takes all of room for the largest value.
+func (p *Printer) barText(value, largest int64, room int) string {
 	if value <= 0 || room <= 0 {
 		return ""
 	}
@@ -56,19 +56,19 @@ func (p *Printer) bar(value, largest int64, room int) string {
 }
 
 // barChart is a table with a bar after each row. Its cells are not yet escaped.
-type barTable struct {
+type barChart struct {
 	columns []table.Column
 	rows    [][]string
 	// values has the number that each row's bar shows.
 	values []int64
 }
 
-func (t *barTable) add(cells []string, value int64) {
+func (t *barChart) add(cells []string, value int64) {
 	t.rows, t.values = append(t.rows, cells), append(t.values, value)
 }
 
 // printBarChart cuts the left-aligned columns in the middle, to leave room for the bars.
-func (p *Printer) barTable(t barTable) {
+func (p *Printer) printBarChart(t barChart) {
 	if len(t.rows) == 0 {
 		return
 	}
@@ -104,7 +104,7 @@ func (p *Printer) barTable(t barTable) {
 	p.Line(p.Paint(table.Bold, line(titles)))
 	largest := slices.Max(t.values)
 	for i, cells := range t.rows {
-		p.Line(line(cells) + p.bar(t.values[i], largest, min(p.Width-used, longestBar)))
+		p.Line(line(cells) + p.barText(t.values[i], largest, min(p.Width-used, longestBar)))
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 	"kseg/output/table"
 )
 
-func (s *Stats) cleanerRow(p *stats.Partition) {
+func (s *Stats) emitCleaner(p *stats.Partition) {
 	c := p.Cleaner
 	o := s.row("cleaner").Partition(p.Partition.Topic, p.Partition.Number).StringOrNull("dir", p.Partition.Dir).
 		IntOrNull("nodeId", int64(p.Partition.NodeID()))
@@ -49,12 +49,12 @@ func cleanerText(p *stats.Partition) string {
 			"so the log was truncated or replaced. The records below that offset count as clean.", c.Checkpoint)
 	case policy.ActiveSegment:
 		text += fmt.Sprintf(": only the active segment is dirty, and that is never cleaned. It is closed by the first write after segment.ms, %s, or at segment.bytes.",
-			plainValue("segment.ms", table.Number(min(p.Settings.SegmentMs.Value, p.Settings.MaxLagMs.Value))))
+			humanValue("segment.ms", table.Number(min(p.Settings.SegmentMs.Value, p.Settings.MaxCompactionLagMs.Value))))
 	default:
 		text += "."
 	}
 	if c.UncleanableBytes > 0 {
-		text += fmt.Sprintf(" It cannot clean the %s of closed segments from offset %d on: %s.", table.Size(c.UncleanableBytes), c.To, limitText(p))
+		text += fmt.Sprintf(" It cannot clean the %s of closed segments from offset %d on: %s.", table.Size(c.UncleanableBytes), c.To, whyUncleanable(p))
 	}
 	if c.CheckpointReset {
 		text += fmt.Sprintf(" Its checkpoint, %d, lies beyond the log's end, so it starts again from the beginning.", c.Checkpoint)
@@ -62,7 +62,7 @@ func cleanerText(p *stats.Partition) string {
 	return text
 }
 
-func limitText(p *stats.Partition) string {
+func whyUncleanable(p *stats.Partition) string {
 	switch c := p.Cleaner; {
 	case c.Limit == policy.MinCompactionLag:
 		return "the first of them has a record younger than min.compaction.lag.ms"

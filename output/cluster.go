@@ -14,41 +14,41 @@ import (
 
 // Cluster prints the answer of the cluster command: all of the state but its topics.
 func (p *Printer) Cluster(state *metadata.State) error {
-	return p.metadataAnswer(state, func() {
-		p.nodeRows(state)
-		p.clientRows(state.Image)
+	return p.showMetadataAnswer(state, func() {
+		p.emitClusterRows(state)
+		p.emitClientRows(state.Image)
 	}, func() {
-		p.brokerTable(state)
-		p.clusterFacts(state)
-		p.settingTables(state.Image)
-		p.clientTables(state.Image)
+		p.printBrokers(state)
+		p.printClusterFacts(state)
+		p.printNonTopicSettings(state.Image)
+		p.printClientTables(state.Image)
 	})
 }
 
-// nodeRows prints the rows of the quorum, the nodes, the features, and all settings but those of topics.
-func (p *Printer) nodeRows(state *metadata.State) {
+// emitClusterRows prints the rows of the quorum, the nodes, the features, and all settings but those of topics.
+func (p *Printer) emitClusterRows(state *metadata.State) {
 	p.emit(p.row("cluster").StringOrNull("clusterId", state.ClusterID).IntOrNull("quorumLeader", int64(state.Quorum.Leader)).
 		IntOrNull("quorumEpoch", int64(state.Quorum.Epoch)).Int32s("voters", state.Voters))
 	for _, b := range state.Brokers() {
-		p.emit(listenerFields(p.row("broker").Int("id", int64(b.ID)), b.Listeners).StringOrNull("rack", b.Rack).Bool("fenced", b.Fenced).
+		p.emit(addListenerFields(p.row("broker").Int("id", int64(b.ID)), b.Listeners).StringOrNull("rack", b.Rack).Bool("fenced", b.Fenced).
 			Bool("shuttingDown", b.ShuttingDown).Int("epoch", b.Epoch).Strings("directories", metadata.IDStrings(b.Directories)))
 	}
 	for _, c := range state.Controllers() {
-		p.emit(listenerFields(p.row("controller").Int("id", int64(c.ID)), c.Listeners))
+		p.emit(addListenerFields(p.row("controller").Int("id", int64(c.ID)), c.Listeners))
 	}
 	for _, f := range state.Features() {
 		p.emit(p.row("feature").String("name", f.Name).Int("level", int64(f.Level)).StringOrNull("levelName", release.LevelName(f.Name, f.Level)))
 	}
 	for _, owner := range state.Resources() {
 		if owner.Type == metadata.BrokerResource {
-			p.configRows("config", state.Image, owner)
+			p.emitConfigs("config", state.Image, owner)
 		} else if owner.Type != metadata.TopicResource {
-			p.configRows("clientConfig", state.Image, owner)
+			p.emitConfigs("clientConfig", state.Image, owner)
 		}
 	}
 }
 
-func listenerFields(o row.Object, listeners []metadata.Listener) row.Object {
+func addListenerFields(o row.Object, listeners []metadata.Listener) row.Object {
 	first, all := metadata.Listener{Port: -1}, make([]string, len(listeners))
 	for i, l := range slices.Backward(listeners) {
 		first, all[i] = l, l.Name+"://"+l.Address()
@@ -56,14 +56,14 @@ func listenerFields(o row.Object, listeners []metadata.Listener) row.Object {
 	return o.StringOrNull("host", first.Host).IntOrNull("port", int64(first.Port)).Strings("listeners", all)
 }
 
-// clientRows prints the rows of ACLs, quotas and SCRAM users.
-func (p *Printer) clientRows(image *metadata.Image) {
+// emitClientRows prints the rows of ACLs, quotas and SCRAM users.
+func (p *Printer) emitClientRows(image *metadata.Image) {
 	for _, a := range image.ACLs() {
 		p.emit(p.row("acl").Word("resourceType", a.ResourceType).String("resource", a.Resource).Word("patternType", a.PatternType).
 			String("principal", a.Principal).String("host", a.Host).Word("operation", a.Operation).Word("permission", a.Permission))
 	}
 	for _, q := range image.Quotas() {
-		o := valueField(valueField(valueField(p.row("quota"), "user", q.Entity.User), "clientId", q.Entity.ClientID), "ip", q.Entity.IP)
+		o := addValueField(addValueField(addValueField(p.row("quota"), "user", q.Entity.User), "clientId", q.Entity.ClientID), "ip", q.Entity.IP)
 		p.emit(o.String("name", q.Name).Float("value", q.Value))
 	}
 	for _, u := range image.Users() {
@@ -101,7 +101,7 @@ func brokerState(b *metadata.Broker) (rank int, state string) {
 	return 3, "active"
 }
 
-func (p *Printer) brokerTable(state *metadata.State) {
+func (p *Printer) printBrokers(state *metadata.State) {
 	brokers, leads, holds := state.Brokers(), map[int32]int64{}, map[int32]int64{}
 	for _, t := range state.Topics() {
 		for _, partition := range t.Partitions() {
@@ -116,7 +116,7 @@ func (p *Printer) brokerTable(state *metadata.State) {
 			text += fmt.Sprintf(" Of the partitions, %s offline; see kseg topics.", countWithVerb(offline))
 		}
 		p.Section()
-		p.Verdict(table.Red, "FENCED", text)
+		p.Status(table.Red, "FENCED", text)
 	}
 	if len(brokers) == 0 {
 		p.Section()
@@ -132,7 +132,7 @@ func (p *Printer) brokerTable(state *metadata.State) {
 		{Title: "BROKER"}, {Title: "STATE", Left: true}, {Title: "ADDRESS", Left: true}, {Title: "RACK", Left: true, Rank: 1},
 		{Title: "LEADS", Rank: 2}, {Title: "REPLICAS", Rank: 3},
 	}
-	p.List(columns, len(brokers), func(i int) []string {
+	p.LongTable(columns, len(brokers), func(i int) []string {
 		b, address := brokers[i], "-"
 		if len(b.Listeners) > 0 {
 			address = b.Listeners[0].Address()
@@ -142,7 +142,7 @@ func (p *Printer) brokerTable(state *metadata.State) {
 	})
 }
 
-func (p *Printer) clusterFacts(state *metadata.State) {
+func (p *Printer) printClusterFacts(state *metadata.State) {
 	quorum := "voters " + nodesText(state.Voters)
 	if state.Quorum.Leader >= 0 {
 		quorum += fmt.Sprintf("; node %d leads in epoch %d", state.Quorum.Leader, state.Quorum.Epoch)
@@ -156,7 +156,7 @@ func (p *Printer) clusterFacts(state *metadata.State) {
 		[2]string{"features", cmp.Or(strings.Join(features, ", "), "-")})
 }
 
-func (p *Printer) settingTables(image *metadata.Image) {
+func (p *Printer) printNonTopicSettings(image *metadata.Image) {
 	for _, owner := range image.Resources() {
 		switch {
 		case owner.Type == metadata.TopicResource:
@@ -166,17 +166,17 @@ func (p *Printer) settingTables(image *metadata.Image) {
 		default:
 			p.Title(table.Fit(fmt.Sprintf("Settings of %s %s", owner.Type, owner.Name), p.Width))
 		}
-		p.settingLines(image.Settings(owner))
+		p.printSettingLines(image.Settings(owner))
 	}
 }
 
-// clientTables prints the ACLs, quotas and SCRAM users.
-func (p *Printer) clientTables(image *metadata.Image) {
+// printClientTables prints the ACLs, quotas and SCRAM users.
+func (p *Printer) printClientTables(image *metadata.Image) {
 	if acls := image.ACLs(); len(acls) > 0 {
 		columns := []table.Column{
 			{Title: "ACL", Left: true}, {Title: "PRINCIPAL", Left: true}, {Title: "OPERATION", Left: true}, {Title: "RESOURCE", Left: true}, {Title: "HOST", Left: true},
 		}
-		p.List(columns, len(acls), func(i int) []string {
+		p.LongTable(columns, len(acls), func(i int) []string {
 			a := acls[i]
 			if a.PatternType == "PREFIXED" {
 				a.Resource += "*"
@@ -185,12 +185,12 @@ func (p *Printer) clientTables(image *metadata.Image) {
 		})
 	}
 	if quotas := image.Quotas(); len(quotas) > 0 {
-		p.List([]table.Column{{Title: "QUOTA FOR", Left: true}, {Title: "NAME", Left: true}, {Title: "VALUE"}}, len(quotas), func(i int) []string {
+		p.LongTable([]table.Column{{Title: "QUOTA FOR", Left: true}, {Title: "NAME", Left: true}, {Title: "VALUE"}}, len(quotas), func(i int) []string {
 			return []string{quotas[i].Entity.String(), quotas[i].Name, quotas[i].ValueText()}
 		})
 	}
 	if users := image.Users(); len(users) > 0 {
-		p.List([]table.Column{{Title: "USER", Left: true}, {Title: "MECHANISM", Left: true}, {Title: "ITERATIONS"}}, len(users), func(i int) []string {
+		p.LongTable([]table.Column{{Title: "USER", Left: true}, {Title: "MECHANISM", Left: true}, {Title: "ITERATIONS"}}, len(users), func(i int) []string {
 			return []string{users[i].Name, users[i].Mechanism, table.Number(int64(users[i].Iterations))}
 		})
 	}

@@ -19,7 +19,7 @@ func (p *Printer) Compression(topics []*compression.Topic, top int) error {
 					Int("largerBatchBytes", rounded(t.WithLargerBatches[codec])).Int("currentBytes", t.Bytes).Bool("approximate", true))
 			}
 		}
-	}, func() { p.compressionTable(topics, inTable(top)) })
+	}, func() { p.printCompression(topics, topOrDefault(top)) })
 }
 
 // firstOf is the first n items, or all for a negative n.
@@ -27,7 +27,7 @@ func firstOf[T any](items []T, n int) []T { return items[:min(uint(n), uint(len(
 
 func rounded(bytes float64) int64 { return int64(math.Round(bytes)) }
 
-func (p *Printer) compressionTable(topics []*compression.Topic, top int) {
+func (p *Printer) printCompression(topics []*compression.Topic, top int) {
 	p.EndFindings()
 	for _, t := range firstOf(topics, top) {
 		p.Title(table.FitEnd(fmt.Sprintf("%s: %s in %s", t.Name, table.Size(t.Bytes), table.CountOf(t.Batches, "batch")), p.Width))
@@ -40,9 +40,9 @@ func (p *Printer) compressionTable(topics []*compression.Topic, top int) {
 			larger := t.WithLargerBatches[codec]
 			rows = append(rows, []string{format.Codec(codec).String(), table.Size(rounded(same)), saving(same), table.Size(rounded(larger)), saving(larger)})
 		}
-		p.Report([]table.Column{{Title: "CODEC", Left: true}, {Title: "SIZE"}, {Title: "SAVES"}, {Title: "IN LARGER BATCHES", Rank: 1}, {Title: "SAVES", Rank: 1}}, rows)
+		p.Table([]table.Column{{Title: "CODEC", Left: true}, {Title: "SIZE"}, {Title: "SAVES"}, {Title: "IN LARGER BATCHES", Rank: 1}, {Title: "SAVES", Rank: 1}}, rows)
 	}
-	text := fmt.Sprintf("These are estimates from a sample, at Kafka's default levels. A larger batch has %s of records.", table.Size(compression.LargerBatch))
+	text := fmt.Sprintf("These are estimates from a sample, at Kafka's default levels. A larger batch has %s of records.", table.Size(compression.LargerBatchSize))
 	if len(topics) > top {
 		text += fmt.Sprintf(" The largest %d of %d topics are shown; --top N shows more.", top, len(topics))
 	}

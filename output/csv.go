@@ -43,7 +43,7 @@ func (s *csvEncoder) row(line []byte) {
 	case kind == s.RowType && s.Columns == nil:
 		s.pending = append(s.pending, bytes.Clone(line))
 	case kind == s.RowType:
-		s.print(line)
+		s.printRow(line)
 	case kind == "finding":
 		s.printer.warnOfRow(line)
 	default:
@@ -51,7 +51,7 @@ func (s *csvEncoder) row(line []byte) {
 	}
 }
 
-func (s *csvEncoder) print(line []byte) {
+func (s *csvEncoder) printRow(line []byte) {
 	s.head(nil, nil)
 	s.text = s.printer.spillRaw(csv.AppendRow(s.text, s.Columns, s.line.Read(line), nil))
 }
@@ -75,12 +75,12 @@ func (s *csvEncoder) end() {
 				}
 			}
 		}
-		s.Columns = csv.Plain(names...)
+		s.Columns = csv.FieldColumns(names...)
 	}
 	printedRows := s.wroteHeader
 	s.head(nil, nil)
 	for _, line := range s.pending {
-		s.print(line)
+		s.printRow(line)
 	}
 	for _, column := range s.Columns {
 		if printedRows && s.ColumnsNamed && !column.Found() {
@@ -93,43 +93,43 @@ func (s *csvEncoder) end() {
 }
 
 func (s *csvEncoder) renderer(*Dump) query.Renderer {
-	return &csvRows{columns: s.Columns, kind: s.RowType}
+	return &csvRenderer{columns: s.Columns, rowType: s.RowType}
 }
 
-// csvRows renders a dump's rows of one type.
-type csvRows struct {
+// csvRenderer renders a dump's rows of one type.
+type csvRenderer struct {
 	columns []csv.Column
-	kind    string
+	rowType string
 	// fields gives a record's cells without making its JSON row.
-	fields display.Fields
-	rows   display.Rows
+	fields       display.Fields
+	jsonRenderer display.Rows
 	// line parses a JSON row, and text is the buffer that holds it.
 	line row.Line
 	text []byte
 }
 
 // Record appends a record's CSV line. Like Batch and Entry, it returns nil for a row that is not of rowType.
-func (c *csvRows) Record(dst []byte, r *display.Record) []byte {
+func (c *csvRenderer) Record(dst []byte, r *display.Record) []byte {
 	if r.Batch.Control() {
-		return c.fromJSON(dst, c.rows.Record(c.text[:0], r))
+		return c.appendFromJSON(dst, c.jsonRenderer.Record(c.text[:0], r))
 	}
-	if c.kind != "record" {
+	if c.rowType != "record" {
 		return nil
 	}
 	return csv.AppendRow(dst, c.columns, c.fields.Reset(r), r.Spill)
 }
 
-func (c *csvRows) Batch(dst []byte, source *display.Source, batch *decode.Piece) []byte {
-	return c.fromJSON(dst, c.rows.Batch(c.text[:0], source, batch))
+func (c *csvRenderer) Batch(dst []byte, source *display.Source, batch *decode.Piece) []byte {
+	return c.appendFromJSON(dst, c.jsonRenderer.Batch(c.text[:0], source, batch))
 }
 
 // Entry appends the line of an index's or a producer snapshot's entry.
-func (c *csvRows) Entry(dst []byte, source *display.Source, entry *display.Entry) []byte {
-	return c.fromJSON(dst, c.rows.Entry(c.text[:0], source, entry))
+func (c *csvRenderer) Entry(dst []byte, source *display.Source, entry *display.Entry) []byte {
+	return c.appendFromJSON(dst, c.jsonRenderer.Entry(c.text[:0], source, entry))
 }
 
-func (c *csvRows) fromJSON(dst, line []byte) []byte {
-	if c.text = line; !bytes.HasPrefix(line, row.New(nil, c.kind)) {
+func (c *csvRenderer) appendFromJSON(dst, line []byte) []byte {
+	if c.text = line; !bytes.HasPrefix(line, row.New(nil, c.rowType)) {
 		return nil
 	}
 	return csv.AppendRow(dst, c.columns, c.line.Read(line), nil)

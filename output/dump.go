@@ -16,7 +16,7 @@ type Dump struct {
 	currentFile string
 	// partitionWidth is the width of the longest partition name if the rows of several partitions alternate, and else 0.
 	// A table then names each row's partition, and has one heading.
-	nameWidth int
+	partitionWidth int
 	// largestOffset is the highest log end offset of those partitions. It sets the width of the offset column.
 	largestOffset int64
 }
@@ -29,7 +29,7 @@ func (p *Printer) NewDump(selection *query.Selection) *Dump {
 // Interleave says that the rows of these partitions will alternate.
 func (d *Dump) Interleave(partitions []*logdir.Partition) {
 	for _, p := range partitions {
-		d.nameWidth = max(d.nameWidth, table.Width(table.Printable(partitionName(p))))
+		d.partitionWidth = max(d.partitionWidth, table.Width(table.Printable(partitionName(p))))
 		if n := len(p.Segments); n > 0 {
 			d.largestOffset = max(d.largestOffset, p.LogEnd().Offset)
 		}
@@ -39,8 +39,8 @@ func (d *Dump) Interleave(partitions []*logdir.Partition) {
 // NewRenderer makes one worker's renderer.
 func (d *Dump) NewRenderer() query.Renderer { return d.encoder.renderer(d) }
 
-func (d *Dump) newTable() *tableRows {
-	rows := &tableRows{Style: d.Style, hidesKeys: d.selection.KeyFormat == display.None, nameWidth: d.nameWidth, largestOffset: d.largestOffset, duplicates: d.selection.Duplicates}
+func (d *Dump) newTableRenderer() *tableRenderer {
+	rows := &tableRenderer{Style: d.Style, hidesKeys: d.selection.KeyFormat == display.None, partitionWidth: d.partitionWidth, largestOffset: d.largestOffset, showsFirstOffset: d.selection.Duplicates}
 	if d.selection.KeyFormat == display.Windowed {
 		rows.windowWidth = len("@") + table.SecondsWidth
 	}
@@ -54,7 +54,7 @@ func (d *Dump) newTable() *tableRows {
 func (d *Dump) Rows(source *display.Source, rows []byte) error {
 	// Printed rows make the progress bar unnecessary.
 	d.StopProgress()
-	if d.currentFile != source.Path && (d.nameWidth == 0 || d.currentFile == "") {
+	if d.currentFile != source.Path && (d.partitionWidth == 0 || d.currentFile == "") {
 		d.currentFile = source.Path
 		d.encoder.head(d, source)
 	}
@@ -73,14 +73,14 @@ func (d *Dump) Large(record *display.Record) error {
 }
 
 func (d *Dump) startFile(path string) {
-	if d.nameWidth > 0 {
+	if d.partitionWidth > 0 {
 		d.Section()
 	} else {
-		d.titleFile(path)
+		d.printFileTitle(path)
 	}
 }
 
-func (d *Dump) titleFile(path string) {
+func (d *Dump) printFileTitle(path string) {
 	if d.Heading != path {
 		d.Title(table.FitEnd(path, d.Width))
 		d.Heading = path
@@ -90,13 +90,13 @@ func (d *Dump) titleFile(path string) {
 // Findings prints damage where it lies among the rows. Repeated findings are
 // printed too, so that every gap in the rows is visible.
 func (d *Dump) Findings(findings []finding.Finding) error {
-	return d.show(func() { d.findingRows(findings) }, func() {
+	return d.show(func() { d.emitFindings(findings) }, func() {
 		for _, f := range findings {
 			if d.Heading != f.File {
 				d.currentFile = ""
 			}
-			d.titleFile(f.File)
-			d.findingLines(f)
+			d.printFileTitle(f.File)
+			d.printFinding(f)
 		}
 	})
 }

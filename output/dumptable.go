@@ -18,30 +18,30 @@ const (
 	recordIndent = 2
 )
 
-// tableRows renders a dump as a table. Its columns depend on the file alone, so
+// tableRenderer renders a dump as a table. Its columns depend on the file alone, so
 // that every worker draws the same.
-type tableRows struct {
+type tableRenderer struct {
 	table.Style
 	indent    int
 	hidesKeys bool
 	// windowWidth is the part of the key's column that its window takes.
 	windowWidth int
-	// duplicates adds a column for the offset at which a duplicate record first appeared.
-	duplicates bool
-	// nameWidth is not 0 if the rows of several partitions alternate. Each row then starts with partitionText, and
+	// showsFirstOffset adds a column for the offset at which a duplicate record first appeared.
+	showsFirstOffset bool
+	// partitionWidth is not 0 if the rows of several partitions alternate. Each row then starts with partitionText, and
 	// largestOffset, the highest in those partitions, sets the width of the offset column.
-	nameWidth     int
-	largestOffset int64
-	name          string
+	partitionWidth int
+	largestOffset  int64
+	partitionText  string
 
 	// source is the file that the columns were laid out for.
-	source                    *display.Source
-	batches, records, entries []table.Column
+	source                                        *display.Source
+	batchColumns, recordColumns, fileEntryColumns []table.Column
 	// row is the line that is being written.
 	row table.Row
 	// spill writes out the start of a line that is too large to hold. It is nil for other lines.
-	spill row.Spill
-	text  []byte
+	spill   row.Spill
+	scratch []byte
 	// prefix is a record's line up to its key, which goes at keyPlace and may take keyWidth.
 	prefix   row.Prefix
 	keyPlace table.Place
@@ -49,14 +49,14 @@ type tableRows struct {
 }
 
 // setSource lays out the columns for a file, unless it is the same as before.
-func (t *tableRows) setSource(source *display.Source) {
+func (t *tableRenderer) setSource(source *display.Source) {
 	if t.source == source {
 		return
 	}
 	t.source = source
 	t.prefix.Clear()
 	offset, position := table.Digits(source.LargestOffset), 10
-	if t.nameWidth > 0 {
+	if t.partitionWidth > 0 {
 		offset = table.Digits(t.largestOffset)
 	}
 	if source.Size >= 0 {
@@ -66,29 +66,29 @@ func (t *tableRows) setSource(source *display.Source) {
 	if width >= 100 {
 		timeWidth = table.MillisWidth
 	}
-	t.batches = []table.Column{
+	t.batchColumns = []table.Column{
 		{Title: "OFFSET", Width: offset}, {Title: "LAST", Width: offset, Rank: 4}, {Title: "COUNT", Rank: 1},
 		{Title: "POSITION", Width: position}, {Title: "SIZE", Width: min(position, 6)}, {Title: "V", Rank: 5},
 		{Title: "CODEC", Width: 6, Left: true, Rank: 3}, {Title: "TIME (UTC)", Width: timeWidth, Left: true, Rank: 2},
 		{Title: "PRODUCER", Rank: 6}, {Title: "EPOCH", Rank: 7}, {Title: "SEQUENCE", Width: 10, Rank: 8},
 		{Title: "LEADER EPOCH", Rank: 9}, {Title: "CRC", Width: 10, Rank: 10}, {Title: "FLAGS", Width: flagsWidth, Left: true},
 	}
-	table.FitColumns(t.batches, width)
+	table.FitColumns(t.batchColumns, width)
 
-	t.records = []table.Column{{Title: "OFFSET", Width: offset}, {Title: "TIME (UTC)", Width: table.MillisWidth, Left: true, Rank: 1}}
-	if source.Schema != "" || t.nameWidth > 0 || t.duplicates || t.windowWidth > 0 {
-		t.records[1].Width = timeWidth
+	t.recordColumns = []table.Column{{Title: "OFFSET", Width: offset}, {Title: "TIME (UTC)", Width: table.MillisWidth, Left: true, Rank: 1}}
+	if source.Schema != "" || t.partitionWidth > 0 || t.showsFirstOffset || t.windowWidth > 0 {
+		t.recordColumns[1].Width = timeWidth
 	}
-	if t.duplicates {
-		t.records = slices.Insert(t.records, 1, table.Column{Title: "FIRST", Width: offset})
+	if t.showsFirstOffset {
+		t.recordColumns = slices.Insert(t.recordColumns, 1, table.Column{Title: "FIRST", Width: offset})
 	}
-	if t.nameWidth > 0 {
-		nameWidth := min(t.nameWidth, width/4)
-		t.name = table.FitEnd(partitionName(source.Partition), nameWidth)
-		t.records = slices.Insert(t.records, 0, table.Column{Title: "PARTITION", Width: nameWidth, Left: true})
+	if t.partitionWidth > 0 {
+		nameWidth := min(t.partitionWidth, width/4)
+		t.partitionText = table.FitEnd(partitionName(source.Partition), nameWidth)
+		t.recordColumns = slices.Insert(t.recordColumns, 0, table.Column{Title: "PARTITION", Width: nameWidth, Left: true})
 	}
 	if source.Schema != "" {
-		t.records = append(t.records, table.Column{Title: "RECORD", Width: 24, Left: true})
+		t.recordColumns = append(t.recordColumns, table.Column{Title: "RECORD", Width: 24, Left: true})
 	} else {
 		const widestKey, uncutKey = 40, 13
 		keyWidth := max(8, min((width-offset-table.MillisWidth)/4, widestKey))
@@ -96,21 +96,21 @@ func (t *tableRows) setSource(source *display.Source) {
 			// A longer key moves its value to the right.
 			keyWidth = uncutKey
 		}
-		t.records = append(t.records, table.Column{Title: "KEY", Width: keyWidth + t.windowWidth, Left: true}, table.Column{Title: "VALUE", Width: 16, Left: true})
+		t.recordColumns = append(t.recordColumns, table.Column{Title: "KEY", Width: keyWidth + t.windowWidth, Left: true}, table.Column{Title: "VALUE", Width: 16, Left: true})
 		if t.hidesKeys {
-			t.records[len(t.records)-2].Width = 0
+			t.recordColumns[len(t.recordColumns)-2].Width = 0
 		}
 	}
-	table.FitColumns(t.records, width-t.indent)
-	t.entries = entryColumns(source.Kind, offset)
-	table.FitColumns(t.entries, width)
+	table.FitColumns(t.recordColumns, width-t.indent)
+	t.fileEntryColumns = entryColumns(source.Kind, offset)
+	table.FitColumns(t.fileEntryColumns, width)
 }
 
 // Batch appends a batch's line.
-func (t *tableRows) Batch(dst []byte, source *display.Source, b *decode.Piece) []byte {
+func (t *tableRenderer) Batch(dst []byte, source *display.Source, b *decode.Piece) []byte {
 	t.setSource(source)
 	r := &t.row
-	r.Start(dst, t.batches, 0)
+	r.Start(dst, t.batchColumns, 0)
 	r.Int(b.BaseOffset)
 	r.Int(b.LastOffset)
 	r.IntOrDash(int64(b.Count))
@@ -141,10 +141,10 @@ func (t *tableRows) Batch(dst []byte, source *display.Source, b *decode.Piece) [
 		case first:
 			r.Next(0)
 			first = false
-			t.label(flag.colour, flag.name)
+			t.writeLabel(flag.colour, flag.name)
 		case r.Used+1+len(flag.name) < t.Width:
-			t.label("", " ")
-			t.label(flag.colour, flag.name)
+			t.writeLabel("", " ")
+			t.writeLabel(flag.colour, flag.name)
 		case r.Used < t.Width:
 			return append(r.Buffer, table.CutMark+"\n"...)
 		}
@@ -164,19 +164,19 @@ func controlName(b *decode.Piece) string {
 	return "control"
 }
 
-// newPrefix writes a record's cells before its key, and keeps them in prefix if the next record can copy them.
-func (t *tableRows) newPrefix(dst []byte, record *display.Record) {
+// writePrefix writes a record's cells before its key, and keeps them in prefix if the next record can copy them.
+func (t *tableRenderer) writePrefix(dst []byte, record *display.Record) {
 	t.setSource(record.Source)
 	t.spill = nil
 	r := &t.row
-	r.Start(dst, t.records, t.indent)
-	if t.nameWidth > 0 {
+	r.Start(dst, t.recordColumns, t.indent)
+	if t.partitionWidth > 0 {
 		r.Next(0)
-		t.printable([]byte(t.name), table.Unlimited)
+		t.writePrintable([]byte(t.partitionText), table.Unlimited)
 	}
 	r.Int(record.Offset)
 	offset := row.Digits{Value: record.Offset, End: len(r.Buffer) - len(dst)}
-	if t.duplicates {
+	if t.showsFirstOffset {
 		r.Int(record.FirstOffset)
 	}
 	showsMillis := r.RemainingColumns()[0].Shows(table.MillisWidth)
@@ -185,56 +185,56 @@ func (t *tableRows) newPrefix(dst []byte, record *display.Record) {
 	if t.keyWidth = r.RemainingColumns()[0].Width - t.windowWidth; t.Width == table.Unlimited {
 		t.keyWidth = table.Unlimited
 	}
-	if r.Next(0); showsMillis && !t.duplicates {
+	if r.Next(0); showsMillis && !t.showsFirstOffset {
 		t.prefix.Set(r.Buffer[len(dst):], offset, timestamp)
 		t.keyPlace = r.Place
 	}
 }
 
 // Record appends a record's line.
-func (t *tableRows) Record(dst []byte, record *display.Record) []byte {
+func (t *tableRenderer) Record(dst []byte, record *display.Record) []byte {
 	r := &t.row
 	if line, copied := t.prefix.Append(dst, record.Offset, record.Timestamp); copied && t.source == record.Source {
 		r.Buffer, r.Place = line, t.keyPlace
 	} else {
-		t.newPrefix(dst, record)
+		t.writePrefix(dst, record)
 	}
 	if t.spill = record.Spill; !record.Intact {
-		t.label(table.Red, "BAD-CRC ")
+		t.writeLabel(table.Red, "BAD-CRC ")
 	}
 	if record.Aborted {
-		t.label(table.Yellow, "ABORTED ")
+		t.writeLabel(table.Yellow, "ABORTED ")
 	}
 	if record.Deleted() {
-		t.label(table.Yellow, "DELETED ")
+		t.writeLabel(table.Yellow, "DELETED ")
 	}
 	formatted := record.KeySide.Format != display.Auto || record.ValueSide.Format != display.Auto
 	if record.Batch.Control() || record.Source.Schema != "" && (record.Decoded != nil || record.DecodeErr != nil) && !formatted {
-		t.summary(record)
+		t.writeSummary(record)
 		return r.End()
 	}
 
-	t.keyCell(record.PlainKey(), &record.KeySide, t.keyWidth)
+	t.writeKey(record.KeyWithoutWindow(), &record.KeySide, t.keyWidth)
 	if record.Window.Size > 0 || record.KeySide.Trailing > 0 {
-		t.label(table.Dim, keyEnd(record))
+		t.writeLabel(table.Dim, keySuffixText(record))
 	}
 	if len(r.RemainingColumns()) > 0 {
 		r.Next(0)
 	} else {
-		t.label("", "  ")
+		t.writeLabel("", "  ")
 	}
 	room := t.Width - r.Used
 	if len(record.Headers) > 0 && room >= 80 {
 		room -= room / 4
 	}
-	t.cell(record.Value, &record.ValueSide, room)
+	t.writeKeyOrValue(record.Value, &record.ValueSide, room)
 	if room = t.Width - r.Used - table.ColumnGap; len(record.Headers) > 0 && room > 1 {
-		t.label("", "  ")
-		t.headers(record.Headers, room)
+		t.writeLabel("", "  ")
+		t.writeHeaders(record.Headers, room)
 	}
 	if record.DecodeErr != nil && record.Source.Schema == "" {
 		// The reason gets lines of its own, since it must not be cut.
-		indent := strings.Repeat(" ", t.indent+t.records[0].Width+table.ColumnGap)
+		indent := strings.Repeat(" ", t.indent+t.recordColumns[0].Width+table.ColumnGap)
 		for _, line := range table.Wrap("NOT DECODED: "+table.Printable(record.DecodeErr.Error()), t.Width-len(indent)) {
 			r.Buffer = append(r.Buffer, "\n"+indent+t.Paint(table.Red, line)...)
 		}
@@ -242,8 +242,8 @@ func (t *tableRows) Record(dst []byte, record *display.Record) []byte {
 	return r.End()
 }
 
-// keyEnd shows the window, or the other bytes, after a key.
-func keyEnd(r *display.Record) string {
+// keySuffixText shows the window, or the other bytes, after a key.
+func keySuffixText(r *display.Record) string {
 	const mostBytes = 16
 	if suffix := r.KeySuffix(); len(suffix) > 0 {
 		return "+0x" + table.Fit(hex.EncodeToString(suffix[:min(len(suffix), mostBytes+1)]), 2*mostBytes)
@@ -258,14 +258,14 @@ func keyEnd(r *display.Record) string {
 	return "@" + at(r.Window.Start) + "+" + table.Duration(r.Window.End-r.Window.Start)
 }
 
-// summary writes a decoded record, and cuts it between numbers rather than in one.
-func (t *tableRows) summary(record *display.Record) {
+// writeSummary writes a decoded record, and cuts it between numbers rather than in one.
+func (t *tableRenderer) writeSummary(record *display.Record) {
 	r := &t.row
-	t.text = display.AppendSummary(t.text[:0], record)
+	t.scratch = display.AppendSummary(t.scratch[:0], record)
 	start := len(r.Buffer)
-	t.printable(t.text, t.Width-r.Used)
+	t.writePrintable(t.scratch, t.Width-r.Used)
 	kept := len(r.Buffer) - start - len(table.CutMark)
-	if kept < 0 || string(r.Buffer[start+kept:]) != table.CutMark || len(t.text) > 0 && string(r.Buffer[start:]) == string(t.text) {
+	if kept < 0 || string(r.Buffer[start+kept:]) != table.CutMark || len(t.scratch) > 0 && string(r.Buffer[start:]) == string(t.scratch) {
 		return
 	}
 	for kept > 0 && '0' <= r.Buffer[start+kept-1] && r.Buffer[start+kept-1] <= '9' {
@@ -291,10 +291,10 @@ func entryColumns(kind format.FileKind, offset int) []table.Column {
 }
 
 // Entry appends the line of an index's or a producer snapshot's entry.
-func (t *tableRows) Entry(dst []byte, source *display.Source, e *display.Entry) []byte {
+func (t *tableRenderer) Entry(dst []byte, source *display.Source, e *display.Entry) []byte {
 	t.setSource(source)
 	r := &t.row
-	r.Start(dst, t.entries, 0)
+	r.Start(dst, t.fileEntryColumns, 0)
 	switch p := &e.Producer; source.Kind {
 	case format.IndexFile:
 		r.Int(e.Offset.Offset)

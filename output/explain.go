@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	hexPerLine = 8
-	// hexLines is how many lines of a long field's hex a table shows, if its width is limited.
-	hexLines = 4
+	bytesPerHexLine = 8
+	// maxHexLines is how many lines of a long field's hex a table shows, if its width is limited.
+	maxHexLines = 4
 	// longestText is the most characters of a field that are shown as text beside its hex.
 	longestText = 1 << 20
 )
@@ -23,12 +23,12 @@ const (
 // Explained prints a batch field by field. marked is a byte to point at, or -1.
 func (p *Printer) Explained(batch *explain.Batch, marked int64) error {
 	return p.show(func() {
-		batch.Fields(func(f *explain.Field) { p.emit(fieldObject(p.row("field"), f, p.encoder.spill())) })
-		p.findingRows(batch.Findings)
-	}, func() { p.explainTable(batch, marked) })
+		batch.EmitFields(func(f *explain.Field) { p.emit(addBatchField(p.row("field"), f, p.encoder.spill())) })
+		p.emitFindings(batch.Findings)
+	}, func() { p.printHexTable(batch, marked) })
 }
 
-func (p *Printer) explainTable(batch *explain.Batch, marked int64) {
+func (p *Printer) printHexTable(batch *explain.Batch, marked int64) {
 	what := "range"
 	if batch.Kind <= decode.OverLimit {
 		what = fmt.Sprintf("v%d batch, %s,", batch.Magic, table.Span("offset", batch.BaseOffset, batch.LastOffset))
@@ -39,15 +39,15 @@ func (p *Printer) explainTable(batch *explain.Batch, marked int64) {
 
 	t := hexTable{Printer: p, markedPosition: marked, positionWidth: max(table.Digits(batch.End()), len("BYTE"))}
 	p.Line(p.Paint(table.Bold, t.formatColumns(" ", "BYTE", " ", "HEX", "FIELD")+"VALUE"))
-	batch.Fields(t.field)
+	batch.EmitFields(t.printField)
 	p.Verbose, p.Heading = true, batch.Segment.Path
 	if len(batch.Findings) > 0 {
 		p.Line("")
 	}
-	p.findingTable(batch.Findings)
+	p.printFindings(batch.Findings)
 }
 
-func fieldObject(o row.Object, f *explain.Field, spill row.Spill) row.Object {
+func addBatchField(o row.Object, f *explain.Field, spill row.Spill) row.Object {
 	o = o.StringOrNull("name", f.Name).Int("position", f.Position).Int("length", int64(len(f.Bytes)))
 	o = spill.Bytes(append(o.Key("hex"), '"'), f.Bytes, display.Hex.Encoder())
 	switch o = append(o, '"'); {
@@ -56,7 +56,7 @@ func fieldObject(o row.Object, f *explain.Field, spill row.Spill) row.Object {
 	case f.Opaque:
 		o = o.Null("value")
 	default:
-		o = display.Payload(o, display.ValueFields, f.Bytes, display.Auto, spill)
+		o = display.AppendPayload(o, display.ValueFields, f.Bytes, display.Auto, spill)
 	}
 	o = o.StringOrNull("meaning", strings.Join(f.Meaning, "; "))
 	if crc := f.CRC; crc != nil {
@@ -84,20 +84,20 @@ type hexTable struct {
 	positionWidth  int
 	// crcRange is the bytes that the last CRC covers.
 	crcRange explain.CRC
-	// decompressed says that the fields now come from the decompressed records.
-	decompressed bool
+	// inDecompressed says that the fields now come from the decompressed records.
+	inDecompressed bool
 	// group is the last subheading: a field's name up to its last dot.
 	group string
 }
 
 func (t *hexTable) formatColumns(pointer, position, bar, hex, name string) string {
 	const nameWidth = len("partitionLeaderEpoch")
-	return fmt.Sprintf("%s%*s %s%-*s  %-*s ", pointer, t.positionWidth, position, bar, 3*hexPerLine-1, hex, nameWidth, name)
+	return fmt.Sprintf("%s%*s %s%-*s  %-*s ", pointer, t.positionWidth, position, bar, 3*bytesPerHexLine-1, hex, nameWidth, name)
 }
 
-func (t *hexTable) field(f *explain.Field) {
-	if f.Decompressed && !t.decompressed {
-		t.decompressed, t.crcRange = true, explain.CRC{}
+func (t *hexTable) printField(f *explain.Field) {
+	if f.Decompressed && !t.inDecompressed {
+		t.inDecompressed, t.crcRange = true, explain.CRC{}
 		t.Line("")
 		t.Line(t.Paint(table.Bold, "Decompressed; bytes count from 0 again:"))
 	}
@@ -111,18 +111,18 @@ func (t *hexTable) field(f *explain.Field) {
 	}
 
 	room := max(t.Width-len(t.formatColumns(" ", "", " ", "", "")), 16)
-	meanings := t.meanings(f, room)
-	lines := (len(f.Bytes) + hexPerLine - 1) / hexPerLine
+	meanings := t.meaningLines(f, room)
+	lines := (len(f.Bytes) + bytesPerHexLine - 1) / bytesPerHexLine
 	if t.Width < table.Unlimited {
-		lines = min(lines, hexLines)
+		lines = min(lines, maxHexLines)
 	}
 	for i := range max(lines, len(meanings)) {
 		pointer, position, bar, hex, name, meaning := " ", "", " ", "", "", ""
-		if from := f.Position + int64(i*hexPerLine); i < lines {
-			part := f.Bytes[i*hexPerLine : min(len(f.Bytes), (i+1)*hexPerLine)]
+		if from := f.Position + int64(i*bytesPerHexLine); i < lines {
+			part := f.Bytes[i*bytesPerHexLine : min(len(f.Bytes), (i+1)*bytesPerHexLine)]
 			position, hex = table.Number(from), fmt.Sprintf("% x", part)
 			until := from + int64(len(part))
-			if rest := len(f.Bytes) - lines*hexPerLine; i == lines-1 && rest > 0 {
+			if rest := len(f.Bytes) - lines*bytesPerHexLine; i == lines-1 && rest > 0 {
 				hex, until = fmt.Sprintf("%s %s more", table.CutMark, table.Count(int64(rest+len(part)))), f.Position+int64(len(f.Bytes))
 			}
 			if !f.Decompressed && from <= t.markedPosition && t.markedPosition < until {
@@ -144,7 +144,7 @@ func (t *hexTable) field(f *explain.Field) {
 	}
 }
 
-func (t *hexTable) meanings(f *explain.Field, room int) []string {
+func (t *hexTable) meaningLines(f *explain.Field, room int) []string {
 	var lines []string
 	switch {
 	case f.IsNumber:

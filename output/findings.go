@@ -15,23 +15,23 @@ import (
 const (
 	// A table shows this many findings of one code in one partition. Of warnings
 	// and notes, it also shows only so many in all.
-	repeatsInPartition = 5
-	repeatsInAll       = 20
+	maxShownInPartition = 5
+	maxShownInAll       = 20
 )
 
 // shownFindings is what a table of findings remembers of those that it was given so far.
-type findingTable struct {
+type shownFindings struct {
 	// advised has the finding under which each piece of advice was printed.
 	advised map[finding.Advice]finding.Finding
 
-	// first is the code of the first finding that was shown.
-	first finding.Code
+	// firstCode is the code of the first finding that was shown.
+	firstCode finding.Code
 
-	// scope is the directory of the last finding's file, which stands for its partition.
-	scope string
+	// dir is the directory of the last finding's file, which stands for its partition.
+	dir string
 	// These count by code the findings that were shown, and omitted those left out as repeats.
-	inScope, inAll map[finding.Code]int64
-	omitted        map[finding.Code]int64
+	shownInDir, shownInAll map[finding.Code]int64
+	omitted                map[finding.Code]int64
 	// grouped has the findings that EndFindings prints as one, by their code.
 	grouped map[finding.Code][]finding.Finding
 	// paddingNotes counts the notes about padding, of which a running broker has two in every partition.
@@ -42,16 +42,16 @@ var severityColours = [...]string{finding.Note: table.Cyan, finding.Warning: tab
 
 // Findings prints findings that are grouped by file, with a map of each damaged file.
 func (p *Printer) Findings(findings []finding.Finding) error {
-	return p.show(func() { p.findingRows(findings) }, func() { p.findingTable(findings) })
+	return p.show(func() { p.emitFindings(findings) }, func() { p.printFindings(findings) })
 }
 
-func (p *Printer) findingRows(findings []finding.Finding) {
+func (p *Printer) emitFindings(findings []finding.Finding) {
 	for _, f := range findings {
-		p.emit(findingObject(p.row("finding"), f))
+		p.emit(addFindingFields(p.row("finding"), f))
 	}
 }
 
-func (p *Printer) findingTable(findings []finding.Finding) {
+func (p *Printer) printFindings(findings []finding.Finding) {
 	for i, f := range findings {
 		if f.Severity == finding.Note && p.Verbose && f.Code == finding.ZeroPadding && p.DrawsDamageMaps {
 			p.findings.paddingNotes++
@@ -64,50 +64,50 @@ func (p *Printer) findingTable(findings []finding.Finding) {
 			p.findings.grouped[f.Code] = append(p.findings.grouped[f.Code], f)
 			continue
 		}
-		if f.Severity == finding.Note && !p.Verbose || p.isRepeat(f) {
+		if f.Severity == finding.Note && !p.Verbose || p.omitIfRepeated(f) {
 			continue
 		}
 		if p.Heading != f.File {
 			p.Title(f.File)
 			p.Heading = f.File
-			p.drawMap(findings[i:])
+			p.drawDamageMap(findings[i:])
 		}
-		p.findings.first = cmp.Or(p.findings.first, f.Code)
-		p.findingLines(f)
+		p.findings.firstCode = cmp.Or(p.findings.firstCode, f.Code)
+		p.printFinding(f)
 	}
 }
 
-func findingObject(o row.Object, f finding.Finding) row.Object {
+func addFindingFields(o row.Object, f finding.Finding) row.Object {
 	return o.Word("severity", f.Severity.String()).Word("code", string(f.Code)).Word("effect", f.Effect.String()).
 		StringOrNull("topic", f.Topic).IntOrNull("partition", int64(f.Partition)).StringOrNull("file", f.File).
 		IntOrNull("position", f.Position).IntOrNull("length", f.Length).IntOrNull("firstOffset", f.FirstOffset).IntOrNull("lastOffset", f.LastOffset).
 		StringOrNull("message", f.Message).StringOrNull("advice", string(f.Advice))
 }
 
-// isRepeat counts f as shown or as omitted, and reports whether it is omitted because too many of its code were shown.
-func (p *Printer) isRepeat(f finding.Finding) bool {
+// omitIfRepeated counts f as shown or as omitted, and reports whether it is omitted because too many of its code were shown.
+func (p *Printer) omitIfRepeated(f finding.Finding) bool {
 	t := &p.findings
-	if t.inAll == nil {
-		t.inAll, t.omitted = map[finding.Code]int64{}, map[finding.Code]int64{}
+	if t.shownInAll == nil {
+		t.shownInAll, t.omitted = map[finding.Code]int64{}, map[finding.Code]int64{}
 	}
 	// A partition's files share their directory.
-	if scope := f.File[:max(0, strings.LastIndexAny(f.File, `/\`))]; t.inScope == nil || scope != t.scope {
-		t.scope, t.inScope = scope, map[finding.Code]int64{}
+	if scope := f.File[:max(0, strings.LastIndexAny(f.File, `/\`))]; t.shownInDir == nil || scope != t.dir {
+		t.dir, t.shownInDir = scope, map[finding.Code]int64{}
 	}
 	capped := f.Severity < finding.Error || f.Has(finding.Widespread)
-	if t.inScope[f.Code] >= repeatsInPartition || capped && t.inAll[f.Code] >= repeatsInAll {
+	if t.shownInDir[f.Code] >= maxShownInPartition || capped && t.shownInAll[f.Code] >= maxShownInAll {
 		t.omitted[f.Code]++
 		return true
 	}
-	t.inScope[f.Code]++
-	t.inAll[f.Code]++
+	t.shownInDir[f.Code]++
+	t.shownInAll[f.Code]++
 	return false
 }
 
 // EndFindings prints the findings that the table has kept back, and counts those that it has left out as repeats.
 func (p *Printer) EndFindings() {
 	for _, code := range slices.Sorted(maps.Keys(p.findings.grouped)) {
-		p.findingsAsOne(p.findings.grouped[code])
+		p.printFindingsAsOne(p.findings.grouped[code])
 	}
 	clear(p.findings.grouped)
 	omitted := p.findings.omitted
@@ -125,28 +125,28 @@ func (p *Printer) EndFindings() {
 	clear(omitted)
 }
 
-// findingsAsOne prints the meaning and the advice of one code once, with a line for each partition.
-func (p *Printer) findingsAsOne(findings []finding.Finding) {
+// printFindingsAsOne prints the meaning and the advice of one code once, with a line for each partition.
+func (p *Printer) printFindingsAsOne(findings []finding.Finding) {
 	first := findings[0]
-	p.findings.first, p.Heading = cmp.Or(p.findings.first, first.Code), ""
+	p.findings.firstCode, p.Heading = cmp.Or(p.findings.firstCode, first.Code), ""
 	if len(findings) == 1 {
 		p.Title(first.File)
-		p.findingLines(first)
+		p.printFinding(first)
 		return
 	}
 	p.Title(table.CountOf(int64(len(findings)), "partition"))
 	p.Line("  " + p.Paint(severityColours[first.Severity], first.Severity.String()+" "+string(first.Code)))
 	p.Paragraph("    ", first.Code.Meaning())
-	for _, f := range findings[:min(len(findings), repeatsInAll)] {
+	for _, f := range findings[:min(len(findings), maxShownInAll)] {
 		p.Paragraph("      ", topicPartition(f.Topic, f.Partition)+": "+f.Brief)
 	}
-	if more := len(findings) - repeatsInAll; more > 0 {
+	if more := len(findings) - maxShownInAll; more > 0 {
 		p.Paragraph("      ", fmt.Sprintf("… and %s more; -o json lists them all.", table.Count(int64(more))))
 	}
 	p.Paragraph("    ", "What to do: "+string(first.Advice))
 }
 
-func (p *Printer) findingLines(f finding.Finding) {
+func (p *Printer) printFinding(f finding.Finding) {
 	var where []string
 	switch {
 	case f.Length > 0:
@@ -193,8 +193,8 @@ func dirAndFileName(path string) string {
 	return path[strings.LastIndexAny(path[:max(0, directory)], `/\`)+1:]
 }
 
-// drawMap shows where the errors lie in the file of the first finding.
-func (p *Printer) drawMap(findings []finding.Finding) {
+// drawDamageMap shows where the errors lie in the file of the first finding.
+func (p *Printer) drawDamageMap(findings []finding.Finding) {
 	fileSize, faults := int64(0), []finding.Finding(nil)
 	for _, f := range findings {
 		if f.File != findings[0].File {

@@ -12,10 +12,10 @@ import (
 	"kseg/output/table"
 )
 
-// forecastLines is how many blockers, discards or expiries a table lists for one node.
-const forecastLines = 10
+// maxForecastLines is how many blockers, discards or expiries a table lists for one node.
+const maxForecastLines = 10
 
-func (p *Printer) forecastRows(f *load.Forecast) {
+func (p *Printer) emitForecast(f *load.Forecast) {
 	p.emit(p.row("forecast").IntOrNull("nodeId", int64(f.NodeID)).Strings("dirs", f.Dirs).Bool("starts", f.Starts).
 		StringOrNull("kafkaVersion", f.Release.Name).StringOrNull("kafkaVersionSource", string(f.ReleaseSource)))
 	for _, d := range f.Discards {
@@ -30,7 +30,7 @@ func (p *Printer) forecastRows(f *load.Forecast) {
 	}
 }
 
-func (p *Printer) forecastTable(result *verify.Result, clusterIsSafe bool) {
+func (p *Printer) printForecasts(result *verify.Result, clusterIsSafe bool) {
 	forecasts, heading := result.Forecasts, ""
 	for _, f := range forecasts {
 		if own := forecastHeading(f); own != heading {
@@ -46,25 +46,25 @@ func (p *Printer) forecastTable(result *verify.Result, clusterIsSafe bool) {
 		}
 		switch {
 		case !f.Starts:
-			p.Verdict(table.Red, "WILL NOT START", node+", because of:")
+			p.Status(table.Red, "WILL NOT START", node+", because of:")
 			blockers := slices.CompactFunc(slices.Clone(f.Blockers), func(a, b load.Blocker) bool { return a.File == b.File })
-			p.listSome(len(blockers), func(i int) string { return blockers[i].File })
+			p.printFirstLines(len(blockers), func(i int) string { return blockers[i].File })
 			if len(f.Discards) > 0 {
 				p.Paragraph("", "Once it does start, or in trying, it throws away:")
 			}
 		case len(f.Discards) > 0:
-			p.Verdict(table.Red, "WILL LOSE RECORDS", node+" will start, and throw away:")
+			p.Status(table.Red, "WILL LOSE RECORDS", node+" will start, and throw away:")
 		case result.HasErrors(f):
-			p.Verdict(table.Yellow, "WILL START", node+" throws nothing readable away, but the errors above remain.")
+			p.Status(table.Yellow, "WILL START", node+" throws nothing readable away, but the errors above remain.")
 		case !clusterIsSafe:
-			p.Verdict(table.Yellow, "WILL START", node+" throws nothing away by itself, but see the cluster's verdict.")
+			p.Status(table.Yellow, "WILL START", node+" throws nothing away by itself, but see the cluster's verdict.")
 		case len(f.Expiries) > 0:
-			p.Verdict(table.Yellow, "WILL START", node+" loads every record, but does not keep them all.")
+			p.Status(table.Yellow, "WILL START", node+" loads every record, but does not keep them all.")
 		default:
-			p.Verdict(table.Green, "WILL START", node+" will keep everything.")
+			p.Status(table.Green, "WILL START", node+" will keep everything.")
 		}
-		p.discardLines(f.Discards)
-		p.expiryLines(f)
+		p.printDiscards(f.Discards)
+		p.printExpiries(f)
 	}
 }
 
@@ -75,8 +75,8 @@ func forecastHeading(f *load.Forecast) string {
 	return "Forecast for Kafka " + f.Release.Name + ":"
 }
 
-// expiryLines prints the records that retention deletes soon after the broker's start, and how to keep them.
-func (p *Printer) expiryLines(f *load.Forecast) {
+// printExpiries prints the records that retention deletes soon after the broker's start, and how to keep them.
+func (p *Printer) printExpiries(f *load.Forecast) {
 	if len(f.Expiries) == 0 {
 		return
 	}
@@ -86,7 +86,7 @@ func (p *Printer) expiryLines(f *load.Forecast) {
 		total += e.Records
 	}
 	p.Paragraph("", "About 30 seconds after the start, retention deletes "+table.CountOf(total, "record")+":")
-	p.listSome(len(expiries), func(i int) string {
+	p.printFirstLines(len(expiries), func(i int) string {
 		e := expiries[i]
 		return fmt.Sprintf("%s of %s-%d, below offset %s, by %s=%s (%s)",
 			table.CountOf(e.Records, "record"), e.Topic, e.Partition, table.Number(e.LogStartOffset), e.Limit.Name, e.Limit.Text, e.Limit.Source)
@@ -105,11 +105,11 @@ func (p *Printer) expiryLines(f *load.Forecast) {
 	p.Paragraph("", advice)
 }
 
-// discardLines prints the readable records that the broker throws away as it starts.
-func (p *Printer) discardLines(discards []load.Discard) {
+// printDiscards prints the readable records that the broker throws away as it starts.
+func (p *Printer) printDiscards(discards []load.Discard) {
 	discards = slices.Clone(discards)
 	slices.SortStableFunc(discards, func(a, b load.Discard) int { return cmp.Compare(b.Records, a.Records) })
-	p.listSome(len(discards), func(i int) string {
+	p.printFirstLines(len(discards), func(i int) string {
 		d, end := discards[i], "it will not have the partition"
 		if d.LogEndOffset >= 0 {
 			end = "the log will end at " + table.Number(d.LogEndOffset)
@@ -118,11 +118,11 @@ func (p *Printer) discardLines(discards []load.Discard) {
 	})
 }
 
-func (p *Printer) listSome(count int, line func(i int) string) {
-	for i := range min(count, forecastLines) {
+func (p *Printer) printFirstLines(count int, line func(i int) string) {
+	for i := range min(count, maxForecastLines) {
 		p.Paragraph("  ", line(i))
 	}
-	if count > forecastLines {
-		p.Paragraph("  ", fmt.Sprintf("… and %s more; -o json lists them all.", table.Count(int64(count-forecastLines))))
+	if count > maxForecastLines {
+		p.Paragraph("  ", fmt.Sprintf("… and %s more; -o json lists them all.", table.Count(int64(count-maxForecastLines))))
 	}
 }

@@ -25,13 +25,13 @@ type Groups struct {
 func (v *Groups) State(answer *groups.Answer) error {
 	return v.show(func() {
 		for _, g := range answer.Groups {
-			v.groupRows(g)
+			v.emitGroup(g)
 		}
-		v.sourceRows(answer)
-	}, func() { v.stateTable(answer) })
+		v.emitSources(answer)
+	}, func() { v.printState(answer) })
 }
 
-func (v *Groups) groupRows(g *groups.Group) {
+func (v *Groups) emitGroup(g *groups.Group) {
 	totals, lag := groups.Sum(g.Commits...), int64(-1)
 	if totals.WithoutLag == 0 && len(g.Commits) > 0 {
 		lag = totals.Lag
@@ -39,7 +39,7 @@ func (v *Groups) groupRows(g *groups.Group) {
 	v.emit(v.row("group").String("group", g.Name).Word("groupType", string(g.Type)).Word("state", string(g.State)).
 		IntOrNull("epoch", int64(g.Epoch)).Int("members", int64(len(g.Members))).StringOrNull("protocolType", g.ProtocolType).StringOrNull("assignor", g.Assignor).
 		IntOrNull("lag", lag).Int("deletedUnread", totals.DeletedUnread).Int("beyondEnd", totals.BeyondEnd).
-		Int("pendingCommits", int64(g.Pending)).IntOrNull("lastRebalance", g.LastRebalance).
+		Int("pendingCommits", int64(g.PendingCommits)).IntOrNull("lastRebalance", g.LastRebalance).
 		IntOrNull("offsetsPartition", int64(g.Source.Partition.Number)).IntOrNull("coordinatorPartition", int64(g.CoordinatorPartition)).Bool("complete", !g.Source.Incomplete))
 	for _, m := range g.Members {
 		o := v.row("member").String("group", g.Name).String("memberId", m.ID).StringOrNull("instanceId", m.InstanceID).
@@ -55,11 +55,11 @@ func (v *Groups) groupRows(g *groups.Group) {
 		v.emit(o.Strings("assignment", names))
 	}
 	for i := range g.Commits {
-		v.commitRow(g, &g.Commits[i])
+		v.emitCommit(g, &g.Commits[i])
 	}
 }
 
-func (v *Groups) commitRow(g *groups.Group, c *groups.Commit) {
+func (v *Groups) emitCommit(g *groups.Group, c *groups.Commit) {
 	o := v.row("commit").String("group", g.Name).String("topic", c.Topic).Int("partition", int64(c.Number)).Int("offset", c.Offset)
 	if g.Type == groups.Share {
 		o = o.Null("metadata")
@@ -79,23 +79,23 @@ func (v *Groups) commitRow(g *groups.Group, c *groups.Commit) {
 	}
 }
 
-func (v *Groups) sourceRows(answer *groups.Answer) {
+func (v *Groups) emitSources(answer *groups.Answer) {
 	for _, s := range answer.Sources {
-		v.emit(v.sourceRow(s.Replica, s.Offset, s.Timestamp, !s.Incomplete).Bool("stale", s.OutOfSync).IntOrNull("historyFrom", s.HistoryFrom))
+		v.emit(v.startSourceRow(s.Replica, s.Offset, s.Timestamp, !s.Incomplete).Bool("stale", s.OutOfSync).IntOrNull("historyFrom", s.AllRecordsSince))
 	}
 }
 
 // History prints what has happened to the groups.
 func (v *Groups) History(answer *groups.Answer) error {
 	for i := range answer.Changes {
-		if err := v.change(groupChange(&answer.Changes[i])); err != nil {
+		if err := v.printChange(groupChange(&answer.Changes[i])); err != nil {
 			return err
 		}
 	}
-	return v.show(func() { v.sourceRows(answer) }, func() { v.historyEnd(answer) })
+	return v.show(func() { v.emitSources(answer) }, func() { v.printHistoryEnd(answer) })
 }
 
-func knownValue(n int64) metadata.Value {
+func numberOrUnknown(n int64) metadata.Value {
 	if n < 0 {
 		return metadata.Unknown()
 	}
@@ -103,14 +103,14 @@ func knownValue(n int64) metadata.Value {
 }
 
 func groupChange(c *groups.Change) change {
-	line := change{offset: c.Offset, timestamp: c.Timestamp, subjectType: "group", subject: c.Group, what: string(c.Event)}
+	line := change{offset: c.Offset, timestamp: c.Timestamp, subjectType: "group", subject: c.Group, attribute: string(c.Event)}
 	switch c.Event {
 	case groups.Rebalance:
-		if line.to = knownValue(c.To); c.From >= 0 {
-			line.from = knownValue(c.From)
+		if line.to = numberOrUnknown(c.To); c.From >= 0 {
+			line.from = numberOrUnknown(c.From)
 		}
-		if c.Since >= 0 {
-			line.remark = "(" + table.Duration(c.Since) + " later)"
+		if c.SinceLastRebalance >= 0 {
+			line.remark = "(" + table.Duration(c.SinceLastRebalance) + " later)"
 		}
 	case groups.Joined:
 		line.to = metadata.Text(c.Member)
@@ -119,7 +119,7 @@ func groupChange(c *groups.Change) change {
 	case groups.CommitBackwards, groups.CommitResumed:
 		line.from, line.to = metadata.Text(table.Number(c.From)), metadata.Text(table.Number(c.To))
 	case groups.CommitRemoved:
-		line.from, line.remark = knownValue(c.From), "(expired or deleted)"
+		line.from, line.remark = numberOrUnknown(c.From), "(expired or deleted)"
 	case groups.Deleted:
 		line.from = metadata.Text(c.Group)
 	}
@@ -127,7 +127,7 @@ func groupChange(c *groups.Change) change {
 		line.label = c.Group + " " + c.Partition.String()
 	}
 	line.addFields = func(o row.Object) row.Object {
-		return o.String("group", c.Group).Partition(c.Partition.Topic, c.Partition.Number).IntOrNull("sinceLastMs", c.Since)
+		return o.String("group", c.Group).Partition(c.Partition.Topic, c.Partition.Number).IntOrNull("sinceLastMs", c.SinceLastRebalance)
 	}
 	return line
 }
@@ -150,13 +150,13 @@ func (v *Groups) ResetFile(g *groups.Group) (lines int, err error) {
 	for _, note := range commitWarnings([]*groups.Group{g}) {
 		v.Notice("warning: " + note)
 	}
-	if g.Pending > 0 {
-		v.Notice(fmt.Sprintf("left out %d commits of transactions that have not ended", g.Pending))
+	if g.PendingCommits > 0 {
+		v.Notice(fmt.Sprintf("left out %d commits of transactions that have not ended", g.PendingCommits))
 	}
 	return lines, v.Flush()
 }
 
-// byLag puts the largest lag first, and keeps the order of the rest.
-func byLag[T any](items []T, lag func(T) int64) []T {
+// sortedByLag puts the largest lag first, and keeps the order of the rest.
+func sortedByLag[T any](items []T, lag func(T) int64) []T {
 	return slices.SortedStableFunc(slices.Values(items), func(a, b T) int { return cmp.Compare(lag(b), lag(a)) })
 }

@@ -12,21 +12,21 @@ import (
 	"kseg/output/table"
 )
 
-func (v *Groups) stateTable(answer *groups.Answer) {
+func (v *Groups) printState(answer *groups.Answer) {
 	v.EndFindings()
 	switch {
 	case v.Detailed:
 		for _, g := range answer.Groups {
-			v.detail(g)
+			v.printDetail(g)
 		}
 	case len(answer.Groups) == 0:
 		v.Section()
 		v.Line("There is no group.")
 	default:
-		v.overview(answer.Groups)
+		v.printOverview(answer.Groups)
 	}
-	v.lagNotes(answer.Groups)
-	v.sourceTable(answer)
+	v.printLagNotes(answer.Groups)
+	v.printSources(answer)
 }
 
 // lagText puts a + after a total that leaves out some commits.
@@ -60,24 +60,24 @@ func problemText(misplaced bool, commits ...groups.Commit) string {
 	return strings.Join(problems, ", ")
 }
 
-// listWithProblems prints a table, with a last column that appears only if a row has a problem.
-func (v *Groups) listWithProblems(columns []table.Column, count int, problem func(i int) string, cells func(i int) []string) {
+// printWithProblems prints a table, with a last column that appears only if a row has a problem.
+func (v *Groups) printWithProblems(columns []table.Column, count int, problem func(i int) string, cells func(i int) []string) {
 	for i := range count {
 		if problem(i) != "" {
-			v.List(append(columns, table.Column{Title: "PROBLEM", Left: true}), count, func(i int) []string { return append(cells(i), problem(i)) })
+			v.LongTable(append(columns, table.Column{Title: "PROBLEM", Left: true}), count, func(i int) []string { return append(cells(i), problem(i)) })
 			return
 		}
 	}
-	v.List(columns, count, cells)
+	v.LongTable(columns, count, cells)
 }
 
-func (v *Groups) overview(all []*groups.Group) {
+func (v *Groups) printOverview(all []*groups.Group) {
 	lags := make(map[*groups.Group]int64, len(all))
 	for _, g := range all {
 		lags[g] = groups.Sum(g.Commits...).Lag
 	}
-	all = byLag(all, func(g *groups.Group) int64 { return lags[g] })
-	v.listWithProblems([]table.Column{
+	all = sortedByLag(all, func(g *groups.Group) int64 { return lags[g] })
+	v.printWithProblems([]table.Column{
 		{Title: "GROUP", Left: true}, {Title: "TYPE", Left: true, Rank: 2}, {Title: "STATE", Left: true}, {Title: "MEMBERS", Rank: 1}, {Title: "LAG"},
 		{Title: "LAST COMMIT (UTC)", Left: true, Rank: 3}, {Title: "EPOCH", Rank: 4},
 	}, len(all), func(i int) string { return problemText(all[i].Misplaced(), all[i].Commits...) }, func(i int) []string {
@@ -92,7 +92,7 @@ func (v *Groups) overview(all []*groups.Group) {
 	})
 }
 
-func (v *Groups) detail(g *groups.Group) {
+func (v *Groups) printDetail(g *groups.Group) {
 	v.Title(table.Fit(cmp.Or(g.Name, `""`), v.Width))
 	kind := string(g.Type)
 	if g.ProtocolType != "" {
@@ -105,11 +105,11 @@ func (v *Groups) detail(g *groups.Group) {
 	if g.LastRebalance >= 0 {
 		facts = append(facts, [2]string{"Epoch", fmt.Sprintf("%d, since %s UTC", g.Epoch, table.Time(g.LastRebalance, table.SecondsWidth))})
 	}
-	if facts = append(facts, [2]string{"Lag", lagText(g)}); g.Pending > 0 {
-		facts = append(facts, [2]string{"Pending", table.CountOf(int64(g.Pending), "commit") + " in open transactions, not counted; see kseg txn"})
+	if facts = append(facts, [2]string{"Lag", lagText(g)}); g.PendingCommits > 0 {
+		facts = append(facts, [2]string{"Pending", table.CountOf(int64(g.PendingCommits), "commit") + " in open transactions, not counted; see kseg txn"})
 	}
 	if v.Facts(facts...); len(g.Commits) > 0 {
-		v.commitTable(g)
+		v.printCommits(g)
 	}
 	room := v.Width - len("  Instance  ")
 	for _, m := range g.Members {
@@ -141,12 +141,12 @@ func assignmentText(assignment []kafka.TopicPartition, room int) string {
 	return cmp.Or(text.String(), "nothing")
 }
 
-func (v *Groups) commitTable(g *groups.Group) {
-	commits := byLag(g.Commits, func(c groups.Commit) int64 {
+func (v *Groups) printCommits(g *groups.Group) {
+	commits := sortedByLag(g.Commits, func(c groups.Commit) int64 {
 		lag, _ := c.Lag()
 		return lag
 	})
-	v.listWithProblems([]table.Column{
+	v.printWithProblems([]table.Column{
 		{Title: "TOPIC", Left: true}, {Title: "PARTITION"}, {Title: "OFFSET"}, {Title: "END", Rank: 1}, {Title: "LAG"},
 		{Title: "COMMITTED (UTC)", Left: true, Rank: 2}, {Title: "METADATA", Left: true, Rank: 3},
 	}, len(commits), func(i int) string { return problemText(false, commits[i]) }, func(i int) []string {
@@ -184,8 +184,8 @@ func commitWarnings(all []*groups.Group) (warnings []string) {
 	return warnings
 }
 
-// lagNotes says where lag is missing, or is not what the cluster would have said.
-func (v *Groups) lagNotes(all []*groups.Group) {
+// printLagNotes says where lag is missing, or is not what the cluster would have said.
+func (v *Groups) printLagNotes(all []*groups.Group) {
 	// A commit without an end counts under the empty basis.
 	commits := map[groups.EndBasis]int64{}
 	for _, g := range all {
@@ -216,12 +216,12 @@ func (v *Groups) lagNotes(all []*groups.Group) {
 	}
 }
 
-// sourceTable says how recent the answer is: for each log, if there are few.
-func (v *Groups) sourceTable(answer *groups.Answer) {
+// printSources says how recent the answer is: for each log, if there are few.
+func (v *Groups) printSources(answer *groups.Answer) {
 	const listed = 4
 	v.Section()
 	if answer.Incomplete {
-		v.Verdict(table.Red, "INCOMPLETE", "Records are missing, so groups and commits may be missing or out of date.")
+		v.Status(table.Red, "INCOMPLETE", "Records are missing, so groups and commits may be missing or out of date.")
 	}
 	latest, leaders := int64(-1), 0
 	for _, s := range answer.Sources {
@@ -235,7 +235,7 @@ func (v *Groups) sourceTable(answer *groups.Answer) {
 		if s.Offset >= 0 {
 			upTo = fmt.Sprintf("up to offset %d, %s UTC", s.Offset, table.Time(s.Timestamp, table.SecondsWidth))
 		}
-		v.Paragraph("", fmt.Sprintf("%s-%d: %s, %s.", s.Partition.Topic, s.Partition.Number, copyText(s.Replica), upTo))
+		v.Paragraph("", fmt.Sprintf("%s-%d: %s, %s.", s.Partition.Topic, s.Partition.Number, replicaText(s.Replica), upTo))
 	}
 	if len(answer.Sources) > listed {
 		v.Paragraph("", fmt.Sprintf("As of %s UTC, from %d logs, %d of them known to be the leader's replica. --group or -o json gives each log's replica and offset.",
@@ -243,14 +243,14 @@ func (v *Groups) sourceTable(answer *groups.Answer) {
 	}
 }
 
-func (v *Groups) historyEnd(answer *groups.Answer) {
+func (v *Groups) printHistoryEnd(answer *groups.Answer) {
 	v.EndFindings()
 	events, from := map[groups.Event]int64{}, int64(-1)
 	for i := range answer.Changes {
 		events[answer.Changes[i].Event]++
 	}
 	for _, s := range answer.Sources {
-		from = max(from, s.HistoryFrom)
+		from = max(from, s.AllRecordsSince)
 	}
 	text := fmt.Sprintf("%s, %s that went backwards, and %s that expired or were deleted.", table.CountOf(events[groups.Rebalance], "rebalance"),
 		table.CountOf(events[groups.CommitBackwards], "commit"), table.Count(events[groups.CommitRemoved]))
@@ -259,5 +259,5 @@ func (v *Groups) historyEnd(answer *groups.Answer) {
 	}
 	v.Section()
 	v.Paragraph("", text)
-	v.sourceTable(answer)
+	v.printSources(answer)
 }

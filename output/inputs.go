@@ -13,9 +13,9 @@ import (
 	"kseg/output/table"
 )
 
-// LeftOut says on standard error which of the logs under the paths an answer does not read.
+// NoticeLeftOut says on standard error which of the logs under the paths an answer does not read.
 // joined says that tiered storage is read too.
-func (p *Printer) LeftOut(found input.Result, joined bool) {
+func (p *Printer) NoticeLeftOut(found input.Result, joined bool) {
 	p.noticeReplicas(found.ChosenReplicas)
 	if n := len(found.RepeatedPartitions); n > 0 {
 		names := found.RepeatedPartitions[0].String()

@@ -26,7 +26,7 @@ func (jsonLines) end()                          {}
 // write escapes, on a terminal, the C1 and direction-changing characters that JSON
 // allows raw. They can only be inside a string, so the value stays the same.
 func (j jsonLines) write(json []byte) []byte {
-	if !j.printer.onTerminal {
+	if !j.printer.stdoutIsTerminal {
 		return j.printer.spill(json)
 	}
 	safe := make([]byte, 0, len(json))

@@ -17,8 +17,8 @@ type Template []templatePart
 
 // templatePart is literal text, and then the letter of a verb such as %k, or 0.
 type templatePart struct {
-	literal []byte
-	verb    byte
+	literal   []byte
+	verbAfter byte
 }
 
 const templateVerbs = "tpokKsSRTh"
@@ -39,7 +39,7 @@ func ParseTemplate(text string) (Template, error) {
 		case text[1] == c:
 			part.literal = append(part.literal, c)
 		case c == '%' && strings.Contains(templateVerbs, text[1:2]):
-			part.verb = text[1]
+			part.verbAfter = text[1]
 			template = append(template, templatePart{})
 		case c == '%':
 			return nil, fmt.Errorf("has %.2s, which is not one of %%%s", text, strings.Join(strings.Split(templateVerbs, ""), " %"))
@@ -61,7 +61,7 @@ func (t Template) Record(dst []byte, r *display.Record) []byte {
 		return nil
 	}
 	for _, part := range t {
-		switch dst = append(dst, part.literal...); part.verb {
+		switch dst = append(dst, part.literal...); part.verbAfter {
 		case 't':
 			dst = append(dst, r.Source.Partition.Topic...)
 		case 'p':

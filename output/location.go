@@ -19,21 +19,21 @@ func (p *Printer) Location(search *locate.Search, l *locate.Location, withRecord
 		defer p.Notice(fmt.Sprintf("warning: %s: offset %d is in a transaction whose outcome is not known; see kseg txn", l.Partition.Path(), l.Record.Offset))
 	}
 	if l.LikelyLogStart > 0 {
-		defer p.Notice(fmt.Sprintf("warning: %s: %s", l.Partition.Dir, logdir.LikelyDeleted(l.LikelyLogStart)))
+		defer p.Notice(fmt.Sprintf("warning: %s: %s", l.Partition.Dir, logdir.LikelyDeletedMessage(l.LikelyLogStart)))
 	}
 	return p.show(func() {
-		p.warnOf(l.Findings)
-		o := locationObject(p.row("location"), l)
+		p.warnOfFindings(l.Findings)
+		o := addLocationFields(p.row("location"), l)
 		if withRecord {
-			o = p.recordField(o, "record", l.Display)
+			o = p.addRecordField(o, "record", l.Display)
 		}
 		p.emit(o)
 	}, func() {
 		if !l.Hidden() {
-			p.warnOf(l.Findings)
+			p.warnOfFindings(l.Findings)
 		}
 		if !search.IsSummarised(l) {
-			p.locationTable(l)
+			p.printLocation(l)
 		}
 	})
 }
@@ -50,9 +50,9 @@ func (p *Printer) EndSearch(s *locate.Search) error {
 		}
 		p.Section()
 		if searched := table.CountOf(s.Searched, "partition"); s.Found > 0 {
-			p.Verdict(table.Yellow, "FOUND IN SOME", fmt.Sprintf("%s is in %s of %s. Of the others:", target, table.Count(s.Found), searched))
+			p.Status(table.Yellow, "FOUND IN SOME", fmt.Sprintf("%s is in %s of %s. Of the others:", target, table.Count(s.Found), searched))
 		} else {
-			p.Verdict(table.Red, "NOT FOUND", fmt.Sprintf("%s was found in none of %s:", target, searched))
+			p.Status(table.Red, "NOT FOUND", fmt.Sprintf("%s was found in none of %s:", target, searched))
 		}
 		for _, why := range []struct {
 			locate.Reason
@@ -66,8 +66,8 @@ func (p *Printer) EndSearch(s *locate.Search) error {
 	})
 }
 
-// recordField writes a record's row, or null, as a field of another.
-func (p *Printer) recordField(o row.Object, name string, record *display.Record) row.Object {
+// addRecordField writes a record's row, or null, as a field of another.
+func (p *Printer) addRecordField(o row.Object, name string, record *display.Record) row.Object {
 	if record == nil {
 		return o.Null(name)
 	}
@@ -77,28 +77,28 @@ func (p *Printer) recordField(o row.Object, name string, record *display.Record)
 	return o[:len(o)-len("\n")]
 }
 
-// warnOf prints the first few findings as warnings on standard error.
-func (p *Printer) warnOf(findings []finding.Finding) {
-	for _, f := range findings[:min(len(findings), repeatsInPartition)] {
+// warnOfFindings prints the first few findings as warnings on standard error.
+func (p *Printer) warnOfFindings(findings []finding.Finding) {
+	for _, f := range findings[:min(len(findings), maxShownInPartition)] {
 		p.Notice(fmt.Sprintf("warning: %s: %s: %s Run kseg verify.", f.File, f.Code, f.Message))
 	}
 }
 
-func (p *Printer) locationTable(l *locate.Location) {
+func (p *Printer) printLocation(l *locate.Location) {
 	p.Section()
 	p.Line(p.Paint(table.Bold, table.FitEnd(partitionName(l.Partition), p.Width)))
 	if l.Found() {
-		p.Verdict(table.Green, "FOUND", foundSentence(l))
+		p.Status(table.Green, "FOUND", foundSentence(l))
 	} else {
-		p.Verdict(table.Red, "NOT FOUND", notFoundSentence(l))
+		p.Status(table.Red, "NOT FOUND", notFoundSentence(l))
 	}
 	p.Facts(searchSteps(l)...)
 	if l.Segment != nil {
 		p.Line("")
-		p.recordTable(l)
+		p.printRecord(l)
 	}
 	if l.Hidden() {
-		p.findingTable(l.Findings)
+		p.printFindings(l.Findings)
 	}
 }
 
@@ -109,7 +109,7 @@ func partitionName(p *logdir.Partition) string {
 	return table.Printable(p.Topic) + "-" + table.Number(int64(p.Number))
 }
 
-func locationObject(o row.Object, l *locate.Location) row.Object {
+func addLocationFields(o row.Object, l *locate.Location) row.Object {
 	o = o.Bool("found", l.Found()).StringOrNull("reason", string(l.Reason)).Partition(l.Partition.Topic, l.Partition.Number).IntOrNull("nodeId", int64(l.Partition.NodeID()))
 	if l.Segment == nil {
 		o = o.Null("offset").Null("timestamp").Null("file").Null("position").Null("batchBaseOffset").Null("batchLastOffset").Null("batchSize")
@@ -209,10 +209,10 @@ func searchSteps(l *locate.Location) [][2]string {
 	return [][2]string{{"1 segment", segment}, {"2 index", strings.Join(hints, "; ")}, {"3 scan", scan}, {"file", table.Printable(l.Segment.Path)}}
 }
 
-func (p *Printer) recordTable(l *locate.Location) {
-	record, rows := *l.Display, &tableRows{Style: p.Style, indent: recordIndent}
+func (p *Printer) printRecord(l *locate.Location) {
+	record, rows := *l.Display, &tableRenderer{Style: p.Style, indent: recordIndent}
 	rows.setSource(record.Source)
-	p.Line(p.Paint(table.Bold, table.Heading(rows.records, rows.indent)))
+	p.Line(p.Paint(table.Bold, table.Heading(rows.recordColumns, rows.indent)))
 	record.Spill = p.spill
 	p.spill(rows.Record(nil, &record))
 }

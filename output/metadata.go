@@ -20,8 +20,8 @@ func (p *Printer) MetadataChange(c metadata.Change) error {
 	case s.Topic == "":
 		label = string(s.Kind) + " " + s.Name
 	}
-	return p.change(change{
-		offset: c.Offset, timestamp: c.Timestamp, subjectType: string(s.Kind), subject: s.Name, what: c.What, from: c.From, to: c.To, label: label,
+	return p.printChange(change{
+		offset: c.Offset, timestamp: c.Timestamp, subjectType: string(s.Kind), subject: s.Name, attribute: c.What, from: c.From, to: c.To, label: label,
 		addFields: func(o row.Object) row.Object {
 			id := ""
 			if s.TopicID != (kafka.UUID{}) {
@@ -35,11 +35,11 @@ func (p *Printer) MetadataChange(c metadata.Change) error {
 
 // EndMetadataHistory says what span the changes cover.
 func (p *Printer) EndMetadataHistory(state *metadata.State) error {
-	return p.metadataAnswer(state, nil, func() {
+	return p.showMetadataAnswer(state, nil, func() {
 		p.Section()
 		text := "The log holds no changes."
 		if state.FirstOffset >= 0 {
-			text = fmt.Sprintf("%s from offset %d, %s UTC, on.", table.CountOf(int64(p.changes), "change"), state.FirstOffset, table.Time(state.FirstTimestamp, table.SecondsWidth))
+			text = fmt.Sprintf("%s from offset %d, %s UTC, on.", table.CountOf(int64(p.changeCount), "change"), state.FirstOffset, table.Time(state.FirstTimestamp, table.SecondsWidth))
 		}
 		if state.FirstOffset != 0 && state.Offset >= 0 {
 			text += " Earlier changes are gone: a snapshot keeps only their result."
@@ -48,31 +48,31 @@ func (p *Printer) EndMetadataHistory(state *metadata.State) error {
 	})
 }
 
-// metadataAnswer prints a result after any warning that it is incomplete, and then its source.
-func (p *Printer) metadataAnswer(state *metadata.State, rows, tables func()) error {
-	p.add(nil, p.EndFindings)
+// showMetadataAnswer prints a result after any warning that it is incomplete, and then its source.
+func (p *Printer) showMetadataAnswer(state *metadata.State, rows, tables func()) error {
+	p.showBuffered(nil, p.EndFindings)
 	if state.TooEarly {
 		// A table has shown the finding, but a program that reads JSON may ignore its row.
-		return p.show(func() { p.Notice(metadata.TooEarlyMessage(state.Earliest)) }, nil)
+		return p.show(func() { p.Notice(metadata.TooEarlyMessage(state.EarliestStateTime)) }, nil)
 	}
-	p.add(nil, func() { p.incompleteVerdict(state) })
-	p.add(rows, tables)
-	return p.metadataSource(state)
+	p.showBuffered(nil, func() { p.printIfIncomplete(state) })
+	p.showBuffered(rows, tables)
+	return p.showMetadataSource(state)
 }
 
-func (p *Printer) incompleteVerdict(state *metadata.State) {
+func (p *Printer) printIfIncomplete(state *metadata.State) {
 	if state.Incomplete {
 		p.Section()
-		p.Verdict(table.Red, "INCOMPLETE", "Records of the metadata log are missing, so anything here may be out of date, and more may exist.")
+		p.Status(table.Red, "INCOMPLETE", "Records of the metadata log are missing, so anything here may be out of date, and more may exist.")
 	}
 }
 
-// metadataSource prints which replica of the metadata log an answer comes from, and up to which offset.
-func (p *Printer) metadataSource(state *metadata.State) error {
+// showMetadataSource prints which replica of the metadata log an answer comes from, and up to which offset.
+func (p *Printer) showMetadataSource(state *metadata.State) error {
 	return p.show(func() {
-		p.emit(p.sourceRow(state.Source, state.Offset, state.Timestamp, !state.Incomplete).StringOrNull("clusterId", state.ClusterID).StringOrNull("snapshot", state.Snapshot).
-			IntOrNull("firstOffset", state.FirstOffset).IntOrNull("firstTimestamp", state.FirstTimestamp).IntOrNull("committedOffset", state.Committed).
-			IntOrNull("openTransaction", state.OpenTransaction).Int("skipped", state.SkippedRecords))
+		p.emit(p.startSourceRow(state.Source, state.Offset, state.Timestamp, !state.Incomplete).StringOrNull("clusterId", state.ClusterID).StringOrNull("snapshot", state.Snapshot).
+			IntOrNull("firstOffset", state.FirstOffset).IntOrNull("firstTimestamp", state.FirstTimestamp).IntOrNull("committedOffset", state.CommittedOffset).
+			IntOrNull("openTransaction", state.OpenTransactionStart).Int("skipped", state.SkippedRecords))
 	}, func() {
 		p.Section()
 		p.Paragraph("", strings.Join(sourceSentences(state), " "))
@@ -84,13 +84,13 @@ func sourceSentences(state *metadata.State) []string {
 		return []string{"From that one snapshot, whose name does not give its offset."}
 	}
 	if state.Offset < 0 {
-		return []string{fmt.Sprintf("There is no record that early in %s of the metadata log.", copyText(state.Source))}
+		return []string{fmt.Sprintf("There is no record that early in %s of the metadata log.", replicaText(state.Source))}
 	}
 	asOf := fmt.Sprintf("As of offset %d, %s UTC,", state.Offset, table.Time(state.Timestamp, table.SecondsWidth))
 	if state.Source.Partition.RequestedFile != nil && state.FirstOffset < 0 {
 		return []string{asOf + " from that one snapshot. The log beside it may have later changes."}
 	}
-	sentences := []string{fmt.Sprintf("%s in %s of the metadata log.", asOf, copyText(state.Source))}
+	sentences := []string{fmt.Sprintf("%s in %s of the metadata log.", asOf, replicaText(state.Source))}
 	if state.EndsBeforeAt {
 		sentences = append(sentences, "The log ends there, before the time asked for.")
 	}
@@ -102,11 +102,11 @@ func sourceSentences(state *metadata.State) []string {
 	case state.Source.Reason != cluster.LeadersCopy && leader >= 0 && state.Source.NodeID >= 0:
 		sentences = append(sentences, fmt.Sprintf("Node %d was the leader, and may have later records.", leader))
 	}
-	if state.Committed < state.Offset {
-		sentences = append(sentences, fmt.Sprintf("The answer includes %s, which may not have been committed.", table.Span("offset", state.Committed+1, state.Offset)))
+	if state.CommittedOffset < state.Offset {
+		sentences = append(sentences, fmt.Sprintf("The answer includes %s, which may not have been committed.", table.Span("offset", state.CommittedOffset+1, state.Offset)))
 	}
-	if state.OpenTransaction >= 0 {
-		sentences = append(sentences, fmt.Sprintf("It leaves out the metadata transaction that began at offset %d and has not ended.", state.OpenTransaction))
+	if state.OpenTransactionStart >= 0 {
+		sentences = append(sentences, fmt.Sprintf("It leaves out the metadata transaction that began at offset %d and has not ended.", state.OpenTransactionStart))
 	}
 	if state.SkippedRecords > 0 {
 		sentences = append(sentences, fmt.Sprintf("It ignores all or part of %s that kseg could not decode.", table.CountOf(state.SkippedRecords, "record")))
@@ -114,16 +114,16 @@ func sourceSentences(state *metadata.State) []string {
 	return sentences
 }
 
-func (p *Printer) configRows(kind string, image *metadata.Image, owner metadata.Resource) {
+func (p *Printer) emitConfigs(kind string, image *metadata.Image, owner metadata.Resource) {
 	for _, setting := range image.Settings(owner) {
 		o := p.row(kind).Word("resourceType", owner.Type.String()).String("resource", owner.Name).String("name", setting.Name)
-		p.emit(valueField(o, "value", setting.Display()).Bool("sensitive", setting.Sensitive))
+		p.emit(addValueField(o, "value", setting.DisplayValue()).Bool("sensitive", setting.Sensitive))
 	}
 }
 
-// settingLines prints settings as they would be typed, which suits names of any length.
-func (p *Printer) settingLines(settings []metadata.Setting) {
+// printSettingLines prints settings as they would be typed, which suits names of any length.
+func (p *Printer) printSettingLines(settings []metadata.Setting) {
 	for _, setting := range settings {
-		p.Line("  " + table.Fit(setting.Name+"="+valueText(setting.Display()), p.Width-2))
+		p.Line("  " + table.Fit(setting.Name+"="+valueText(setting.DisplayValue()), p.Width-2))
 	}
 }

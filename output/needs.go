@@ -21,9 +21,9 @@ func (p *Printer) NeededFiles(needs recovery.NeededFilesError, given int) error 
 	}, func() {
 		for i, need := range needs {
 			p.Title(fmt.Sprintf("On node %d", need.NodeID))
-			words := []string{fmt.Sprintf("  tar -cf files-%d-of-node-%d.tar -C %s", given+i+1, need.NodeID, repair.ShellWord(need.LogDir))}
+			words := []string{fmt.Sprintf("  tar -cf files-%d-of-node-%d.tar -C %s", given+i+1, need.NodeID, repair.QuoteForShell(need.LogDir))}
 			for _, name := range need.Names {
-				words = append(words, "    "+repair.ShellWord(name))
+				words = append(words, "    "+repair.QuoteForShell(name))
 			}
 			for line := range strings.Lines(strings.Join(words, " \\\n")) {
 				p.Line(table.Printable(strings.TrimSuffix(line, "\n")))

@@ -18,11 +18,11 @@ type overviewLine struct {
 	cells   []string
 }
 
-// verdicts prints in full what retention and the cleaner do to one partition.
-func (s *Stats) verdicts(p *stats.Partition) {
+// printPolicyEffects prints in full what retention and the cleaner do to one partition.
+func (s *Stats) printPolicyEffects(p *stats.Partition) {
 	if len(usedSettings(p)) > 0 {
 		s.Line("")
-		s.settingFacts(p)
+		s.printSettings(p)
 	}
 	if s.Retention {
 		s.Line("")
@@ -32,14 +32,14 @@ func (s *Stats) verdicts(p *stats.Partition) {
 		s.Line("")
 		s.Paragraph("", cleanerText(p))
 	}
-	for _, caveat := range s.newCaveats(p) {
+	for _, caveat := range s.takeNewCaveats(p) {
 		s.Paragraph("", caveat)
 	}
 }
 
-// newCaveats returns the sentences on a partition's assumed or overridden settings, without those that it has
+// takeNewCaveats returns the sentences on a partition's assumed or overridden settings, without those that it has
 // returned before.
-func (s *Stats) newCaveats(p *stats.Partition) []string {
+func (s *Stats) takeNewCaveats(p *stats.Partition) []string {
 	if s.printedCaveats == nil {
 		s.printedCaveats = map[string]bool{}
 	}
@@ -51,7 +51,7 @@ func (s *Stats) newCaveats(p *stats.Partition) []string {
 }
 
 func (s *Stats) keepForOverview(p *stats.Partition) {
-	s.caveats = append(s.caveats, s.newCaveats(p)...)
+	s.pendingCaveats = append(s.pendingCaveats, s.takeNewCaveats(p)...)
 	line := overviewLine{name: partitionName(p.Partition), node: p.Partition.NodeID()}
 	if p.Retention != nil {
 		line.sortKey, line.cells = retentionCells(p)
@@ -70,12 +70,12 @@ func (s *Stats) keepForOverview(p *stats.Partition) {
 func retentionCells(p *stats.Partition) (weight [2]int64, cells []string) {
 	o, stops := p.RetentionOutcome(), "-"
 	if o.FirstKept != nil {
-		stops = string(o.FirstKept.Verdict)
+		stops = string(o.FirstKept.RetentionDecision)
 	}
 	r := p.Retention
-	limit, source := plainValue(r.Millis.Name, r.Millis.Text), r.Millis.Source
+	limit, source := humanValue(r.Millis.Name, r.Millis.Text), r.Millis.Source
 	switch {
-	case r.Exempt:
+	case r.LimitsOff:
 		limit, source = cmp.Or(p.Settings.Cleanup.Text, "no policy"), p.Settings.Cleanup.Source
 	case r.Bytes.Value < 0:
 	case r.Millis.Value < 0:
@@ -89,20 +89,20 @@ func retentionCells(p *stats.Partition) (weight [2]int64, cells []string) {
 		[]string{fmt.Sprintf("%d of %d", o.Deleted, len(p.Segments)), table.Size(o.DeletedBytes), limit, string(source), dashForZero(o.Blocked), stops}
 }
 
-func (s *Stats) overviews() {
-	s.overviewTable(s.retentionLines, []table.Column{
+func (s *Stats) printOverviews() {
+	s.printOverviewTable(s.retentionLines, []table.Column{
 		{Title: "DELETES"}, {Title: "FREES"}, {Title: "LIMIT", Left: true}, {Title: "SET BY", Left: true}, {Title: "HELD", Rank: 1}, {Title: "STOPS AT", Left: true, Rank: 2},
 	})
-	s.overviewTable(s.cleanerLines, []table.Column{
+	s.printOverviewTable(s.cleanerLines, []table.Column{
 		{Title: "DUE", Left: true}, {Title: "REASON", Left: true}, {Title: "RATIO"}, {Title: "DIRTY", Rank: 1}, {Title: "HELD", Rank: 1}, {Title: "OFFSETS", Rank: 2},
 	})
-	for _, caveat := range s.caveats {
+	for _, caveat := range s.pendingCaveats {
 		s.Section()
 		s.Paragraph("", caveat)
 	}
 }
 
-func (s *Stats) overviewTable(lines []overviewLine, columns []table.Column) {
+func (s *Stats) printOverviewTable(lines []overviewLine, columns []table.Column) {
 	if len(lines) == 0 {
 		return
 	}
@@ -112,7 +112,7 @@ func (s *Stats) overviewTable(lines []overviewLine, columns []table.Column) {
 	if severalNodes {
 		columns = slices.Insert(columns, 1, table.Column{Title: "NODE"})
 	}
-	s.List(columns, len(lines), func(i int) []string {
+	s.LongTable(columns, len(lines), func(i int) []string {
 		cells := []string{lines[i].name}
 		if severalNodes {
 			cells = append(cells, table.NumberOrDash(int64(lines[i].node)))

@@ -25,27 +25,27 @@ type Printer struct {
 	// DrawsDamageMaps draws each damaged file, which needs all its findings at once.
 	DrawsDamageMaps bool
 
-	onTerminal bool
-	encoder    Encoder
-	out        *bufio.Writer
-	errOut     io.Writer
+	stdoutIsTerminal bool
+	encoder          Encoder
+	out              *bufio.Writer
+	errOut           io.Writer
 	// noticeWidth is what standard error is wrapped to. A program gets each notice as one line.
 	noticeWidth int
 	progress    *progress
 	// findings is what the table has shown of the findings so far.
-	findings findingTable
+	findings shownFindings
 	// buffer is reused for each row.
 	buffer []byte
-	// changes counts the changes of a history that were printed.
-	changes int
+	// changeCount counts the changes of a history that were printed.
+	changeCount int
 }
 
 // NewPrinter makes a printer.
 func NewPrinter(stdout, stderr io.Writer, format Format, options Options) *Printer {
 	p, width := &Printer{errOut: stderr}, options.Width
 	p.out = bufio.NewWriterSize(resultWriter{p, stdout}, 32<<10)
-	_, p.onTerminal = widthOf(stdout)
-	colour := p.onTerminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	_, p.stdoutIsTerminal = widthOf(stdout)
+	colour := p.stdoutIsTerminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 	style := table.Style{Width: chooseWidth(stdout, width), Colour: colour}
 	p.Page, p.noticeWidth = table.NewPage(p.out, style), chooseWidth(stderr, width)
 	p.encoder = format.New(p, options)
@@ -103,15 +103,15 @@ func (p *Printer) spill(b []byte) []byte {
 
 // spillRaw is spill for a format that does not escape users' bytes. On a terminal it escapes them.
 func (p *Printer) spillRaw(b []byte) []byte {
-	if !p.onTerminal {
+	if !p.stdoutIsTerminal {
 		return p.spill(b)
 	}
 	p.spill(table.AppendPrintableLines(nil, b))
 	return b[:0]
 }
 
-// OnTerminal reports whether a person is reading standard error.
-func (p *Printer) OnTerminal() bool {
+// StderrIsTerminal reports whether a person is reading standard error.
+func (p *Printer) StderrIsTerminal() bool {
 	_, onTerminal := widthOf(p.errOut)
 	return onTerminal
 }
@@ -160,12 +160,12 @@ func (p *Printer) WriteStderr(text string) {
 
 // show prints one result, as its rows or as its table. Either may be nil.
 func (p *Printer) show(rows, table func()) error {
-	p.add(rows, table)
+	p.showBuffered(rows, table)
 	return p.Flush()
 }
 
-// add is show without the flush, for one of many small results.
-func (p *Printer) add(rows, table func()) {
+// showBuffered is show without the flush, for one of many small results.
+func (p *Printer) showBuffered(rows, table func()) {
 	if draw := p.encoder.choose(rows, table); draw != nil {
 		draw()
 	}

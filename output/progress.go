@@ -15,16 +15,16 @@ import (
 
 const (
 	// progressDelay keeps the bar from flickering in a short run.
-	progressDelay = 300 * time.Millisecond
-	progressEvery = 100 * time.Millisecond
+	progressDelay    = 300 * time.Millisecond
+	progressInterval = 100 * time.Millisecond
 )
 
 // progress is a bar on the terminal's last line. It is cleared whenever
 // results are written, since they share that terminal.
 type progress struct {
-	terminal io.Writer
-	width    int
-	done     atomic.Int64
+	terminal  io.Writer
+	width     int
+	bytesRead atomic.Int64
 	// Closing stop ends the goroutine that draws the bar, and stopped waits for that.
 	stop    chan struct{}
 	stopped sync.WaitGroup
@@ -47,7 +47,7 @@ func (p *Printer) StartProgress(size func() int64, hint string) func(int64) {
 		hint = p.noticeText(hint)
 	}
 	bar.stopped.Go(func() { bar.run(size, hint) })
-	return func(bytes int64) { bar.done.Add(bytes) }
+	return func(bytes int64) { bar.bytesRead.Add(bytes) }
 }
 
 // StopProgress removes the bar, if there is one.
@@ -62,7 +62,7 @@ func (p *Printer) StopProgress() {
 
 func (b *progress) run(size func() int64, hint string) {
 	started, total := time.Now(), int64(-1)
-	for wait := progressDelay; ; wait = progressEvery {
+	for wait := progressDelay; ; wait = progressInterval {
 		select {
 		case <-b.stop:
 			return
@@ -71,13 +71,13 @@ func (b *progress) run(size func() int64, hint string) {
 		if total < 0 {
 			total = size()
 		}
-		if hint != "" && takesOverAMinute(b.done.Load(), total, time.Since(started)) {
+		if hint != "" && takesOverAMinute(b.bytesRead.Load(), total, time.Since(started)) {
 			release := b.hide()
 			_, _ = io.WriteString(b.terminal, hint)
 			release()
 			hint = ""
 		}
-		b.draw(b.done.Load(), max(total, b.done.Load(), 1))
+		b.draw(b.bytesRead.Load(), max(total, b.bytesRead.Load(), 1))
 	}
 }
 

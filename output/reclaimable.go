@@ -20,10 +20,10 @@ func (p *Printer) Reclaimable(items []reclaim.Item, top int) error {
 				Partition(item.Partition.Topic, item.Partition.Number).IntOrNull("nodeId", int64(item.NodeID)).StringOrNull("keptIn", item.KeptIn).
 				Bool("byBroker", item.FreedByBroker).Bool("approximate", item.Reason == reclaim.Compaction).String("advice", item.Advice))
 		}
-	}, func() { p.reclaimableTable(items, inTable(top)) })
+	}, func() { p.printReclaimable(items, topOrDefault(top)) })
 }
 
-func (p *Printer) reclaimableTable(items []reclaim.Item, top int) {
+func (p *Printer) printReclaimable(items []reclaim.Item, top int) {
 	p.EndFindings()
 	p.Section()
 	if len(items) == 0 {
@@ -58,7 +58,7 @@ func (p *Printer) reclaimableTable(items []reclaim.Item, top int) {
 		p.Paragraph("", "The paths are in "+table.Printable(base))
 		p.Section()
 	}
-	p.Report(columns, rows)
+	p.Table(columns, rows)
 	var notes [][2]string
 	for i, text := range advice {
 		notes = append(notes, [2]string{table.Number(int64(i + 1)), table.Printable(text)})

@@ -15,7 +15,7 @@ import (
 func (p *Printer) Steps(steps []repair.Step) error {
 	return p.show(func() {
 		for _, step := range steps {
-			p.stepRow(step)
+			p.emitStep(step)
 		}
 	}, func() {
 		for i, step := range steps {
@@ -35,14 +35,14 @@ func (p *Printer) Steps(steps []repair.Step) error {
 	})
 }
 
-func (p *Printer) planSummary(plan *repair.Plan, ok bool, tally finding.Tally, dir string, dryRun bool) {
-	p.emit(p.summaryObject(ok, plan.Totals, tally).StringOrNull("dir", dir).Bool("dryRun", dryRun).
+func (p *Printer) emitPlanSummary(plan *repair.Plan, ok bool, tally finding.Tally, dir string, dryRun bool) {
+	p.emit(p.startSummaryRow(ok, plan.Totals, tally).StringOrNull("dir", dir).Bool("dryRun", dryRun).
 		Int("steps", int64(len(plan.Steps))).Int("newBytes", plan.NewBytes))
 }
 
 // NoPlan ends the list of findings that prevent a plan.
 func (p *Printer) NoPlan(tally finding.Tally, dryRun bool) error {
-	return p.show(func() { p.planSummary(&repair.Plan{}, false, tally, "", dryRun) }, p.EndFindings)
+	return p.show(func() { p.emitPlanSummary(&repair.Plan{}, false, tally, "", dryRun) }, p.EndFindings)
 }
 
 // Planned ends the report of a plan that was written, or would be, to dir.
@@ -50,10 +50,10 @@ func (p *Printer) Planned(plan *repair.Plan, tally finding.Tally, dir string, dr
 	if len(plan.Steps) == 0 {
 		dir = ""
 	}
-	return p.show(func() { p.planSummary(plan, plan.OK(), tally, dir, dryRun) }, func() { p.planVerdict(plan, dir, dryRun) })
+	return p.show(func() { p.emitPlanSummary(plan, plan.OK(), tally, dir, dryRun) }, func() { p.printPlanResult(plan, dir, dryRun) })
 }
 
-func (p *Printer) planVerdict(plan *repair.Plan, dir string, dryRun bool) {
+func (p *Printer) printPlanResult(plan *repair.Plan, dir string, dryRun bool) {
 	p.EndFindings()
 	p.Section()
 	p.Paragraph("", fmt.Sprintf("Checked %s: %s.", table.CountOf(plan.Partitions, "partition"), totalsText(plan.Totals)))
@@ -64,7 +64,7 @@ func (p *Printer) planVerdict(plan *repair.Plan, dir string, dryRun bool) {
 	for _, sentence := range plan.NotChecked {
 		p.Paragraph("", "Not checked: "+sentence)
 	}
-	if plan.OtherReplicas {
+	if plan.HasOtherReplicas {
 		p.Paragraph("", "This is for one node alone. If the other nodes are stopped too, start none yet: an election may drop records, and their replicas may "+
 			"have what this one has lost. Give one kseg repair the disks or inventories of all nodes.")
 	}
@@ -74,7 +74,7 @@ func (p *Printer) planVerdict(plan *repair.Plan, dir string, dryRun bool) {
 	if plan.Starts {
 		outlook = "Kafka " + plan.KafkaVersion + " will start, and keep every readable record."
 	}
-	if plan.Starts && plan.Expires {
+	if plan.Starts && plan.RetentionDeletes {
 		outlook = "Kafka " + plan.KafkaVersion + " will start, and load every readable record. Retention then deletes some: " +
 			"kseg verify lists them, and says how to hold that off."
 	}
@@ -82,11 +82,11 @@ func (p *Printer) planVerdict(plan *repair.Plan, dir string, dryRun bool) {
 		outlook = "the errors above remain: correct them before the broker starts."
 	}
 	if len(plan.Steps) == 0 && (plan.Lost || plan.ErrorsRemain) {
-		p.Verdict(table.Red, "INCOMPLETE", "the files that are here need no change, but the errors above remain.")
+		p.Status(table.Red, "INCOMPLETE", "the files that are here need no change, but the errors above remain.")
 		return
 	}
 	if len(plan.Steps) == 0 {
-		p.Verdict(table.Green, "NOTHING TO DO", outlook)
+		p.Status(table.Green, "NOTHING TO DO", outlook)
 		return
 	}
 	size := fmt.Sprintf("%s, with %s of new files", table.CountOf(int64(len(plan.Steps)), "step"), table.Size(plan.NewBytes))
@@ -95,32 +95,32 @@ func (p *Printer) planVerdict(plan *repair.Plan, dir string, dryRun bool) {
 	} else {
 		p.Paragraph("", "Wrote a plan of "+size+".")
 		if plan.Nodes > 1 || plan.FromInventories {
-			p.clusterCommand(plan, dir)
+			p.printClusterApplyAdvice(plan, dir)
 		} else {
-			p.applyCommand(dir, plan.LocalDirs)
+			p.printApplyAdvice(dir, plan.LocalDirs)
 		}
 	}
 	switch {
-	case plan.Lost && plan.OtherReplicas:
-		p.Verdict(table.Red, "DATA LOST", "the offsets above are gone from this node. With the plan applied, "+outlook)
+	case plan.Lost && plan.HasOtherReplicas:
+		p.Status(table.Red, "DATA LOST", "the offsets above are gone from this node. With the plan applied, "+outlook)
 	case plan.Lost:
-		p.Verdict(table.Red, "DATA LOST", "the offsets above are gone. With the plan applied, "+outlook)
+		p.Status(table.Red, "DATA LOST", "the offsets above are gone. With the plan applied, "+outlook)
 	case plan.MayBeLost:
-		p.Verdict(table.Yellow, "DATA MAY BE LOST", "the partitions above may lack records that they once had. With the plan applied, "+outlook)
+		p.Status(table.Yellow, "DATA MAY BE LOST", "the partitions above may lack records that they once had. With the plan applied, "+outlook)
 	case plan.ErrorsRemain:
-		p.Verdict(table.Yellow, "INCOMPLETE", "the plan loses nothing, but the errors above remain.")
+		p.Status(table.Yellow, "INCOMPLETE", "the plan loses nothing, but the errors above remain.")
 	default:
-		p.Verdict(table.Green, "NOTHING LOST", "with the plan applied, "+outlook)
+		p.Status(table.Green, "NOTHING LOST", "with the plan applied, "+outlook)
 	}
 }
 
-func (p *Printer) clusterCommand(plan *repair.Plan, dir string) {
+func (p *Printer) printClusterApplyAdvice(plan *repair.Plan, dir string) {
 	p.Paragraph("", "With every node stopped, take the plan and kseg to each, and name its log directories:")
 	if plan.FromInventories {
-		p.Line(table.Printable("  kseg apply " + repair.ShellWord(dir) + " LOGDIR... --dry-run"))
+		p.Line(table.Printable("  kseg apply " + repair.QuoteForShell(dir) + " LOGDIR... --dry-run"))
 		p.Paragraph("", "When that has passed on every node, run it without --dry-run.")
 	} else {
-		p.Line(table.Printable("  kseg apply " + repair.ShellWord(dir) + " LOGDIR..."))
+		p.Line(table.Printable("  kseg apply " + repair.QuoteForShell(dir) + " LOGDIR..."))
 		p.Paragraph("", "Without LOGDIRs, that changes all the directories that were read.")
 	}
 	p.Paragraph("", "Start no node until every node has its part: one without it may lead with what it has now, and the others then drop the rest. Then start them all.")
@@ -141,17 +141,17 @@ func (p *Printer) PartPlanned(plan *repair.Plan, dirs []string, dryRun bool) err
 	if !dryRun {
 		return nil
 	}
-	return (&Applying{Printer: p, DryRun: true, dirs: dirs, steps: int64(len(plan.Steps)), stepsIsUpperBound: true}).End()
+	return (&Applying{Printer: p, DryRun: true, dirs: dirs, stepCount: int64(len(plan.Steps)), countIsUpperBound: true}).End()
 }
 
-// applyCommand names the directories that the command changes, since they may be a copy.
-func (p *Printer) applyCommand(dir string, logDirs []string) {
-	command := "  kseg apply " + repair.ShellWord(dir)
+// printApplyAdvice names the directories that the command changes, since they may be a copy.
+func (p *Printer) printApplyAdvice(dir string, logDirs []string) {
+	command := "  kseg apply " + repair.QuoteForShell(dir)
 	if len(logDirs) > 0 {
 		p.Paragraph("", "With the broker stopped, this changes the directories that it names:")
 		words := command
 		for _, logDir := range logDirs {
-			words += " " + repair.ShellWord(logDir)
+			words += " " + repair.QuoteForShell(logDir)
 		}
 		p.Line(table.Printable(words))
 		p.Paragraph("", "If they are a copy, take the plan and kseg to the broker, and name its own.")
@@ -161,6 +161,6 @@ func (p *Printer) applyCommand(dir string, logDirs []string) {
 	p.Line(table.Printable(command + " LOGDIR..."))
 }
 
-func (p *Printer) stepRow(step repair.Step) {
+func (p *Printer) emitStep(step repair.Step) {
 	p.emit(p.row("step").Word("action", step.Action).StringOrNull("path", step.Path).StringOrNull("to", step.To).StringOrNull("reason", step.Reason))
 }

@@ -26,18 +26,18 @@ func (p *Printer) ClusterReport(c *judge.Cluster, impact *judge.Impact) error {
 	if _, isHTML := p.encoder.(htmlEncoder); isHTML {
 		return reportPage(c, impact).Render(p)
 	}
-	return p.show(func() { p.reportRows(c, impact) }, func() { p.reportTables(c, impact) })
+	return p.show(func() { p.emitReport(c, impact) }, func() { p.printReport(c, impact) })
 }
 
-func (p *Printer) reportRows(c *judge.Cluster, impact *judge.Impact) {
-	p.verdictRow(c)
-	p.findingRows(c.Findings)
+func (p *Printer) emitReport(c *judge.Cluster, impact *judge.Impact) {
+	p.emitVerdict(c)
+	p.emitFindings(c.Findings)
 	for _, l := range lossesOf(c) {
 		count := l.Offsets.Count()
 		if count == 0 {
 			count = -1
 		}
-		p.emit(p.row("loss").Partition(l.Topic, l.Partition).Word("outcome", l.Outcome.String()).Word("code", string(l.Code)).IntOrNull("offsets", count).
+		p.emit(p.row("loss").Partition(l.Topic, l.Partition).Word("outcome", l.Verdict.String()).Word("code", string(l.Code)).IntOrNull("offsets", count).
 			IntOrNull("firstOffset", l.FirstOffset).IntOrNull("lastOffset", l.LastOffset).IntOrNull("firstTimestamp", l.FirstTime).
 			IntOrNull("lastTimestamp", l.LastTime).String("message", l.Message).String("advice", string(l.Advice)))
 	}
@@ -53,9 +53,9 @@ func (p *Printer) reportRows(c *judge.Cluster, impact *judge.Impact) {
 	}
 }
 
-// reportTables keeps to two screens of 24 lines.
-func (p *Printer) reportTables(c *judge.Cluster, impact *judge.Impact) {
-	p.clusterVerdict(c)
+// printReport keeps to two screens of 24 lines.
+func (p *Printer) printReport(c *judge.Cluster, impact *judge.Impact) {
+	p.printClusterVerdict(c)
 	for _, sentence := range c.NotChecked {
 		p.Paragraph("  ", "Not checked: "+sentence)
 	}
@@ -80,7 +80,7 @@ func (p *Printer) reportTables(c *judge.Cluster, impact *judge.Impact) {
 			columns = append(columns, table.Column{Title: strings.ToUpper(title), Left: true})
 		}
 		columns[len(columns)-1].Wrap = part.wrap
-		if p.List(columns, min(part.count, part.lines), part.cells); part.count > part.lines {
+		if p.LongTable(columns, min(part.count, part.lines), part.cells); part.count > part.lines {
 			p.Paragraph("", fmt.Sprintf("… and %s more; see -o html or -o json.", table.Count(int64(part.count-part.lines))))
 		}
 	}
@@ -90,7 +90,7 @@ func lossesOf(c *judge.Cluster) (losses []judge.Loss) {
 	for _, p := range c.Partitions {
 		losses = append(losses, p.Losses...)
 	}
-	slices.SortStableFunc(losses, func(a, b judge.Loss) int { return cmp.Compare(b.Outcome, a.Outcome) })
+	slices.SortStableFunc(losses, func(a, b judge.Loss) int { return cmp.Compare(b.Verdict, a.Verdict) })
 	return losses
 }
 
@@ -140,7 +140,7 @@ func timeSpan(first, last int64) string {
 func lossTable(losses []judge.Loss, columns int) reportTable {
 	return reportTable{[]string{"Partition", "State", "Offsets", "Written (UTC)", "Cause"}[:columns], len(losses), func(i int) []string {
 		l := losses[i]
-		return []string{topicPartition(l.Topic, l.Partition), outcomes[l.Outcome].label, offsetSpan(l.FirstOffset, l.LastOffset), timeSpan(l.FirstTime, l.LastTime), string(l.Code)}[:columns]
+		return []string{topicPartition(l.Topic, l.Partition), outcomeTexts[l.Verdict].label, offsetSpan(l.FirstOffset, l.LastOffset), timeSpan(l.FirstTime, l.LastTime), string(l.Code)}[:columns]
 	}}
 }
 

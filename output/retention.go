@@ -25,7 +25,7 @@ func retentionText(p *stats.Partition) string {
 }
 
 func whyKept(p *stats.Partition, segment *stats.Segment) string {
-	switch segment.Verdict {
+	switch segment.RetentionDecision {
 	case policy.MetadataLog:
 		return "the metadata log is deleted only below a snapshot, by metadata.max.retention.*"
 	case policy.EmptyActive:

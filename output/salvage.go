@@ -14,15 +14,15 @@ import (
 func (p *Printer) Salvaged(result *salvage.Result, tally finding.Tally, dir string, dryRun bool) error {
 	if start := result.LikelyLogStart; start > 0 {
 		defer p.Notice(fmt.Sprintf("warning: %s: %s. A broker would serve them from the copy; --%s %d leaves them out",
-			cmp.Or(dir, "the copy"), logdir.LikelyDeleted(start), salvage.LogStartFlag, start))
+			cmp.Or(dir, "the copy"), logdir.LikelyDeletedMessage(start), salvage.LogStartFlag, start))
 	}
 	return p.show(func() {
-		p.emit(p.summaryObject(!result.Lost && !result.OffsetsInDoubt, result.Totals, tally).StringOrNull("dir", dir).Bool("dryRun", dryRun).
+		p.emit(p.startSummaryRow(!result.Lost && !result.OffsetsInDoubt, result.Totals, tally).StringOrNull("dir", dir).Bool("dryRun", dryRun).
 			Int("lostBytes", result.LostBytes).Int("deletedRecords", result.DeletedRecords).IntOrNull("logEndOffset", result.LogEndOffset).StringOrNull("topicId", result.TopicID))
-	}, func() { p.salvageVerdict(result, dir, dryRun) })
+	}, func() { p.printSalvageResult(result, dir, dryRun) })
 }
 
-func (p *Printer) salvageVerdict(result *salvage.Result, dir string, dryRun bool) {
+func (p *Printer) printSalvageResult(result *salvage.Result, dir string, dryRun bool) {
 	p.EndFindings()
 	p.Section()
 	if dryRun {
@@ -48,10 +48,10 @@ func (p *Printer) salvageVerdict(result *salvage.Result, dir string, dryRun bool
 		if result.LostBytes > 0 {
 			lost = table.CountOf(result.LostBytes, "byte") + " left behind; " + lost
 		}
-		p.Verdict(table.Red, "DATA LOST", lost+end)
+		p.Status(table.Red, "DATA LOST", lost+end)
 	case result.OffsetsInDoubt:
-		p.Verdict(table.Yellow, "OFFSETS IN DOUBT", "every record was copied, but the batch above may be at the wrong offsets. Compare with another replica. "+end)
+		p.Status(table.Yellow, "OFFSETS IN DOUBT", "every record was copied, but the batch above may be at the wrong offsets. Compare with another replica. "+end)
 	default:
-		p.Verdict(table.Green, "COMPLETE", "nothing was lost. "+end)
+		p.Status(table.Green, "COMPLETE", "nothing was lost. "+end)
 	}
 }

@@ -12,9 +12,9 @@ import (
 	"kseg/output/table"
 )
 
-// plainValue gives the value of a setting whose name ends in .ms or .bytes in units such as 7d or 1.0 GiB.
+// humanValue gives the value of a setting whose name ends in .ms or .bytes in units such as 7d or 1.0 GiB.
 // Any other value stays as it is.
-func plainValue(name, text string) string {
+func humanValue(name, text string) string {
 	n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
 	switch isTime := strings.HasSuffix(name, ".ms"); {
 	case err != nil || !isTime && !strings.HasSuffix(name, ".bytes"):
@@ -37,7 +37,7 @@ func originText(o settings.Origin) string {
 	if o.Source == settings.Flag && o.Text == "-1" {
 		source = "no " + o.SetAs + ", or -1"
 	}
-	return fmt.Sprintf("%s (%s)", plainValue(o.Name, o.Text), source)
+	return fmt.Sprintf("%s (%s)", humanValue(o.Name, o.Text), source)
 }
 
 // usedSettings lists the settings that decided the answers about a partition.
@@ -50,21 +50,21 @@ func usedSettings(p *stats.Partition) []settings.Origin {
 	if p.Retention != nil && s.Tiered() {
 		used = append(used, s.RemoteEnabled.Origin)
 	}
-	if p.Retention != nil && !p.Retention.Exempt {
+	if p.Retention != nil && !p.Retention.LimitsOff {
 		used = append(used, p.Retention.Millis.Origin, p.Retention.Bytes.Origin)
-		for _, whole := range []settings.Origin{p.Retention.TotalMillis.Origin, p.Retention.TotalBytes.Origin} {
+		for _, whole := range []settings.Origin{p.Retention.WholeLogMillis.Origin, p.Retention.WholeLogBytes.Origin} {
 			if whole.Name != "" && !slices.Contains(used, whole) {
 				used = append(used, whole)
 			}
 		}
 	}
 	if p.Cleaner != nil {
-		used = append(used, s.MinDirtyRatio.Origin, s.MinLagMs.Origin, s.MaxLagMs.Origin)
+		used = append(used, s.MinDirtyRatio.Origin, s.MinCompactionLagMs.Origin, s.MaxCompactionLagMs.Origin)
 	}
 	return used
 }
 
-func (s *Stats) settingRows(p *stats.Partition) {
+func (s *Stats) emitSettings(p *stats.Partition) {
 	for _, o := range usedSettings(p) {
 		s.emit(s.row("setting").Partition(p.Partition.Topic, p.Partition.Number).StringOrNull("dir", p.Partition.Dir).
 			IntOrNull("nodeId", int64(p.Partition.NodeID())).
@@ -73,10 +73,10 @@ func (s *Stats) settingRows(p *stats.Partition) {
 }
 
 func isAssumed(p *stats.Partition, o settings.Origin) bool {
-	return p.SettingsUnknown != "" && o.Source != settings.Flag
+	return p.WhySettingsUnknown != "" && o.Source != settings.Flag
 }
 
-func (s *Stats) settingFacts(p *stats.Partition) {
+func (s *Stats) printSettings(p *stats.Partition) {
 	var facts [][2]string
 	for _, o := range usedSettings(p) {
 		facts = append(facts, [2]string{o.Name, table.Printable(originText(o))})
@@ -93,9 +93,9 @@ func settingCaveats(p *stats.Partition) (sentences []string) {
 		}
 	}
 	if len(assumed) > 0 {
-		sentences = append(sentences, fmt.Sprintf("The topic's own settings are not known, since %s. Assumed: %s.", p.SettingsUnknown, strings.Join(assumed, ", ")))
+		sentences = append(sentences, fmt.Sprintf("The topic's own settings are not known, since %s. Assumed: %s.", p.WhySettingsUnknown, strings.Join(assumed, ", ")))
 	}
-	if p.Retention == nil || p.Retention.Exempt {
+	if p.Retention == nil || p.Retention.LimitsOff {
 		return sentences
 	}
 	for _, own := range p.Retention.Overridden {

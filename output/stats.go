@@ -23,31 +23,31 @@ type Stats struct {
 	// These ask what retention would delete, and what the log cleaner would do.
 	Retention, Cleaner bool
 
-	// rows has each partition's line for the table that End prints.
-	rows                         [][]string
+	// partitionCells has each partition's line for the table that End prints.
+	partitionCells               [][]string
 	total                        stats.Counts
-	segments                     int64
+	segmentCount                 int64
 	retentionLines, cleanerLines []overviewLine
 	// printedCaveats has every sentence so far on assumed or overridden settings, and pendingCaveats those that End prints.
 	printedCaveats map[string]bool
-	caveats        []string
-	// compacted says that some partition is compacted.
-	compacted bool
+	pendingCaveats []string
+	// anyCompacted says that some partition is compacted.
+	anyCompacted bool
 }
 
 // Partition prints one partition, or keeps its row for End.
 func (s *Stats) Partition(p *stats.Partition) error {
-	s.compacted = s.compacted || p.Cleaner != nil
-	return s.show(func() { s.partitionRows(p) }, func() { s.partitionTable(p) })
+	s.anyCompacted = s.anyCompacted || p.Cleaner != nil
+	return s.show(func() { s.emitPartition(p) }, func() { s.printPartition(p) })
 }
 
-func (s *Stats) partitionTable(p *stats.Partition) {
-	if s.rows == nil {
+func (s *Stats) printPartition(p *stats.Partition) {
+	if s.partitionCells == nil {
 		s.total = stats.NoCounts()
 	}
 	s.total.Add(&p.Counts)
-	s.segments += int64(len(p.Segments))
-	s.rows = append(s.rows, slices.Concat(
+	s.segmentCount += int64(len(p.Segments))
+	s.partitionCells = append(s.partitionCells, slices.Concat(
 		[]string{partitionName(p.Partition), table.Count(int64(len(p.Segments))), table.NumberOrDash(p.LogStartOffset), table.NumberOrDash(p.LogEndOffset)},
 		countCells(&p.Counts)))
 
@@ -55,55 +55,55 @@ func (s *Stats) partitionTable(p *stats.Partition) {
 		s.Title(table.FitEnd(p.Partition.Path(), s.Width))
 	}
 	if s.Detailed {
-		s.overview(p)
+		s.printPartitionFacts(p)
 	}
 	if s.Segments {
 		if s.Detailed {
 			s.Line("")
 		}
-		s.segmentTable(p)
+		s.printSegments(p)
 	}
 	if s.Detailed || s.Segments {
-		s.verdicts(p)
+		s.printPolicyEffects(p)
 	} else {
 		s.keepForOverview(p)
 	}
 	// The charts would push the answer about retention or the cleaner off the screen.
 	if s.Detailed && !s.Retention && !s.Cleaner {
-		s.charts(p)
+		s.printCharts(p)
 	}
 }
 
 // End prints the table of all partitions, with their total.
 // state is the metadata log's, if settings came from one.
 func (s *Stats) End(state *metadata.State) error {
-	s.add(nil, func() {
+	s.showBuffered(nil, func() {
 		if s.EndFindings(); state != nil {
-			s.incompleteVerdict(state)
+			s.printIfIncomplete(state)
 		}
-		s.totalTable()
+		s.printAllPartitions()
 	})
-	if s.Cleaner && !s.compacted {
+	if s.Cleaner && !s.anyCompacted {
 		s.Notice("none of these partitions is known to be compacted")
 	}
 	if state != nil {
-		return s.metadataSource(state)
+		return s.showMetadataSource(state)
 	}
 	return s.Flush()
 }
 
-func (s *Stats) totalTable() {
-	if s.Detailed || len(s.rows) == 0 {
+func (s *Stats) printAllPartitions() {
+	if s.Detailed || len(s.partitionCells) == 0 {
 		return
 	}
 	if (s.Retention || s.Cleaner) && !s.Segments {
-		s.overviews()
+		s.printOverviews()
 		return
 	}
 	s.Section()
 	columns := []table.Column{{Title: "PARTITION", Left: true}, {Title: "SEGMENTS", Rank: 2}, {Title: "START", Rank: 1}, {Title: "END"}}
-	total := append([]string{"total", table.Count(s.segments), "", ""}, countCells(&s.total)...)
-	s.Report(append(columns, countColumns()...), append(s.rows, total))
+	total := append([]string{"total", table.Count(s.segmentCount), "", ""}, countCells(&s.total)...)
+	s.Table(append(columns, countColumns()...), append(s.partitionCells, total))
 }
 
 // countColumns are the columns for a stats.Counts, and countCells its cells.
@@ -125,7 +125,7 @@ func countCells(c *stats.Counts) []string {
 
 // formatsAndCodecs names the formats and codecs in use. suffix gives the text for the number of batches of each.
 func formatsAndCodecs(c *stats.Counts, suffix func(batches int64) string) (formats, codecs []string) {
-	for magic, batches := range c.Formats {
+	for magic, batches := range c.BatchesByMagic {
 		if batches > 0 {
 			formats = append(formats, "v"+strconv.Itoa(magic)+suffix(batches))
 		}
@@ -142,7 +142,7 @@ func formatsAndCodecs(c *stats.Counts, suffix func(batches int64) string) (forma
 	return formats, codecs
 }
 
-func (s *Stats) overview(p *stats.Partition) {
+func (s *Stats) printPartitionFacts(p *stats.Partition) {
 	offsets := fmt.Sprintf("log start %s, log end %s", table.NumberOrDash(p.LogStartOffset), table.NumberOrDash(p.LogEndOffset))
 	if p.HighWatermark >= 0 {
 		offsets += ", high watermark " + table.Number(p.HighWatermark)
@@ -162,7 +162,7 @@ func (s *Stats) overview(p *stats.Partition) {
 	}
 }
 
-func (s *Stats) segmentTable(p *stats.Partition) {
+func (s *Stats) printSegments(p *stats.Partition) {
 	columns := append([]table.Column{{Title: "SEGMENT"}, {Title: "LAST", Rank: 2}}, countColumns()...)
 	if s.Retention {
 		columns = append(columns, table.Column{Title: "RETENTION", Left: true})
@@ -170,47 +170,47 @@ func (s *Stats) segmentTable(p *stats.Partition) {
 	var rows [][]string
 	for _, segment := range p.Segments {
 		cells := append([]string{table.NumberOrDash(segment.BaseOffset), table.NumberOrDash(segment.LastOffset)}, countCells(&segment.Counts)...)
-		if segment.Verdict.Deletable() {
-			cells = append(cells, "deleted: "+string(segment.Verdict))
+		if segment.RetentionDecision.Deletable() {
+			cells = append(cells, "deleted: "+string(segment.RetentionDecision))
 		} else if s.Retention {
-			cells = append(cells, string(segment.Verdict))
+			cells = append(cells, string(segment.RetentionDecision))
 		}
 		rows = append(rows, cells)
 	}
-	s.Report(columns, rows)
+	s.Table(columns, rows)
 }
 
-func (s *Stats) partitionRows(p *stats.Partition) {
+func (s *Stats) emitPartition(p *stats.Partition) {
 	o := s.row("partition").Partition(p.Partition.Topic, p.Partition.Number).StringOrNull("dir", p.Partition.Dir).
 		IntOrNull("nodeId", int64(p.Partition.NodeID())).Int("segments", int64(len(p.Segments))).
 		IntOrNull("logStartOffset", p.LogStartOffset).IntOrNull("logEndOffset", p.LogEndOffset).IntOrNull("highWatermark", p.HighWatermark)
-	s.emit(countFields(o, &p.Counts).Bool("compacted", p.Partition.Compacted()).Bool("damaged", p.Incomplete))
-	s.settingRows(p)
-	for _, caveat := range s.newCaveats(p) {
+	s.emit(addCountFields(o, &p.Counts).Bool("compacted", p.Partition.Compacted()).Bool("damaged", p.Incomplete))
+	s.emitSettings(p)
+	for _, caveat := range s.takeNewCaveats(p) {
 		s.Notice(caveat)
 	}
 	if p.Cleaner != nil {
-		s.cleanerRow(p)
+		s.emitCleaner(p)
 	}
 	for i := 0; (s.Segments || s.Retention) && i < len(p.Segments); i++ {
 		segment := p.Segments[i]
 		o := s.row("segment").Partition(p.Partition.Topic, p.Partition.Number).StringOrNull("file", segment.Path).
 			IntOrNull("nodeId", int64(p.Partition.NodeID())).
 			IntOrNull("baseOffset", segment.BaseOffset).IntOrNull("lastOffset", segment.LastOffset)
-		o = countFields(o, &segment.Counts).IntOrNull("maxTimestampOffset", segment.MaxTimestampOffset).Bool("active", !segment.Closed()).Int("paddingBytes", segment.Padding)
+		o = addCountFields(o, &segment.Counts).IntOrNull("maxTimestampOffset", segment.MaxTimestampOffset).Bool("active", !segment.Closed()).Int("paddingBytes", segment.Padding)
 		if s.Retention {
-			o = o.Bool("deletable", segment.Verdict.Deletable()).Word("reason", string(segment.Verdict)).
+			o = o.Bool("deletable", segment.RetentionDecision.Deletable()).Word("reason", string(segment.RetentionDecision)).
 				IntOrNull("retentionTime", segment.Time).Word("datedBy", string(segment.TimeSource))
 		}
 		s.emit(o)
 	}
 }
 
-func countFields(o row.Object, c *stats.Counts) row.Object {
+func addCountFields(o row.Object, c *stats.Counts) row.Object {
 	o = o.Int("bytes", c.Bytes).Int("batches", c.Batches).Int("records", c.Records).Int("tombstones", c.Tombstones).
 		IntOrNull("minTimestamp", c.MinTimestamp).IntOrNull("maxTimestamp", c.MaxTimestamp)
 	var formats, codecs, ratios row.Object
-	for magic, batches := range c.Formats {
+	for magic, batches := range c.BatchesByMagic {
 		if batches > 0 {
 			formats = formats.Int("v"+strconv.Itoa(magic), batches)
 		}

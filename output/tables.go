@@ -17,24 +17,24 @@ func newTables(p *Printer, _ Options) Encoder { return tables{p} }
 func (tables) choose(_, table func()) func()   { return table }
 func (tables) row([]byte)                      {}
 func (tables) spill() row.Spill                { return nil }
-func (tables) renderer(d *Dump) query.Renderer { return d.newTable() }
+func (tables) renderer(d *Dump) query.Renderer { return d.newTableRenderer() }
 func (t tables) write(b []byte) []byte         { return t.printer.spill(b) }
 func (tables) end()                            {}
 
 // head prints a file's title and the titles of its columns.
 func (tables) head(d *Dump, source *display.Source) {
 	d.startFile(source.Path)
-	columns := d.newTable()
+	columns := d.newTableRenderer()
 	columns.setSource(source)
 	heading := func(columns []table.Column, indent int) { d.Line(d.Paint(table.Bold, table.Heading(columns, indent))) }
 	if source.Kind != format.LogFile && source.Kind != format.KRaftSnapshotFile {
-		heading(columns.entries, 0)
+		heading(columns.fileEntryColumns, 0)
 		return
 	}
 	if d.selection.Batches {
-		heading(columns.batches, 0)
+		heading(columns.batchColumns, 0)
 	}
 	if d.selection.Records {
-		heading(columns.records, columns.indent)
+		heading(columns.recordColumns, columns.indent)
 	}
 }

@@ -32,10 +32,10 @@ func (v *Topics) PartitionsOf(t *metadata.Topic) []*metadata.Partition {
 
 // State prints some of the state's topics.
 func (v *Topics) State(state *metadata.State, topics []*metadata.Topic) error {
-	return v.metadataAnswer(state, func() { v.topicRows(state.Image, topics) }, func() { v.topicTables(state, topics) })
+	return v.showMetadataAnswer(state, func() { v.emitTopics(state.Image, topics) }, func() { v.printTopics(state, topics) })
 }
 
-func (v *Topics) topicRows(image *metadata.Image, topics []*metadata.Topic) {
+func (v *Topics) emitTopics(image *metadata.Image, topics []*metadata.Topic) {
 	for _, t := range topics {
 		v.emit(v.row("topic").String("topic", t.Name).Word("topicId", t.ID.String()).
 			Int("partitions", int64(t.PartitionCount())).IntOrNull("replicationFactor", int64(t.ReplicationFactor())))
@@ -44,7 +44,7 @@ func (v *Topics) topicRows(image *metadata.Image, topics []*metadata.Topic) {
 				Int32s("replicas", p.Replicas).Int32s("isr", p.ISR).Int32s("elr", p.ELR).Int32s("lastKnownElr", p.LastKnownELR).
 				Int32s("adding", p.Adding).Int32s("removing", p.Removing).Strings("directories", metadata.IDStrings(p.Directories)))
 		}
-		v.configRows("config", image, t.Resource())
+		v.emitConfigs("config", image, t.Resource())
 	}
 }
 
@@ -57,7 +57,7 @@ type topicHealth struct {
 	health metadata.Health
 }
 
-func (v *Topics) topicTables(state *metadata.State, topics []*metadata.Topic) {
+func (v *Topics) printTopics(state *metadata.State, topics []*metadata.Topic) {
 	var total metadata.Health
 	lines := make([]topicHealth, len(topics))
 	for i, t := range topics {
@@ -69,16 +69,16 @@ func (v *Topics) topicTables(state *metadata.State, topics []*metadata.Topic) {
 		v.Section()
 		v.Paragraph("", "No topics.")
 	case v.Detailed:
-		v.healthVerdict(state, 1, total)
-		v.topicDetail(state.Image, topics[0])
+		v.printHealth(state, 1, total)
+		v.printTopicDetail(state.Image, topics[0])
 	default:
-		v.healthVerdict(state, len(topics), total)
+		v.printHealth(state, len(topics), total)
 		slices.SortStableFunc(lines, func(a, b topicHealth) int { return worstFirst(a.health, b.health) })
-		v.topicList(state.Image, lines)
+		v.printTopicList(state.Image, lines)
 	}
 }
 
-func (v *Topics) healthVerdict(state *metadata.State, topics int, total metadata.Health) {
+func (v *Topics) printHealth(state *metadata.State, topics int, total metadata.Health) {
 	of := fmt.Sprintf("Of %s in %s,", table.CountOf(total.Partitions, "partition"), table.CountOf(int64(topics), "topic"))
 	also := fencedText(state.Image)
 	if total.Reassigning > 0 {
@@ -90,11 +90,11 @@ func (v *Topics) healthVerdict(state *metadata.State, topics int, total metadata
 	v.Section()
 	switch {
 	case total.Offline > 0:
-		v.Verdict(table.Red, "OFFLINE", fmt.Sprintf("%s %s without a leader, and %s under-replicated.%s", of, countWithVerb(total.Offline), countWithVerb(total.UnderReplicated), also))
+		v.Status(table.Red, "OFFLINE", fmt.Sprintf("%s %s without a leader, and %s under-replicated.%s", of, countWithVerb(total.Offline), countWithVerb(total.UnderReplicated), also))
 	case total.UnderReplicated > 0:
-		v.Verdict(table.Yellow, "UNDER-REPLICATED", fmt.Sprintf("%s %s under-replicated.%s", of, countWithVerb(total.UnderReplicated), also))
+		v.Status(table.Yellow, "UNDER-REPLICATED", fmt.Sprintf("%s %s under-replicated.%s", of, countWithVerb(total.UnderReplicated), also))
 	default:
-		v.Verdict(table.Green, "IN SYNC", of+" none is offline or under-replicated."+also)
+		v.Status(table.Green, "IN SYNC", of+" none is offline or under-replicated."+also)
 	}
 }
 
@@ -109,7 +109,7 @@ func countWithVerb(n int64) string {
 	return table.Count(n) + " are"
 }
 
-func (v *Topics) topicList(image *metadata.Image, lines []topicHealth) {
+func (v *Topics) printTopicList(image *metadata.Image, lines []topicHealth) {
 	columns := []table.Column{
 		{Title: "TOPIC", Left: true}, {Title: "PARTITIONS"}, {Title: "RF", Rank: 1}, {Title: "OFFLINE"}, {Title: "UNDER-REP"},
 		{Title: "POLICY", Left: true, Rank: 3}, {Title: "RETENTION", Left: true, Rank: 2}, {Title: "ID", Left: true, Rank: 4},
@@ -118,11 +118,11 @@ func (v *Topics) topicList(image *metadata.Image, lines []topicHealth) {
 		setting, _ := image.Setting(t.Resource(), name)
 		return setting.Value
 	}
-	v.List(columns, len(lines), func(i int) []string {
+	v.LongTable(columns, len(lines), func(i int) []string {
 		t := lines[i]
 		return []string{
 			t.Name, table.Count(int64(t.PartitionCount())), table.NumberOrDash(int64(t.ReplicationFactor())), dashForZero(t.health.Offline), dashForZero(t.health.UnderReplicated),
-			cmp.Or(own(t.Topic, "cleanup.policy"), "-"), cmp.Or(plainValue("retention.ms", own(t.Topic, "retention.ms")), "-"), t.ID.String(),
+			cmp.Or(own(t.Topic, "cleanup.policy"), "-"), cmp.Or(humanValue("retention.ms", own(t.Topic, "retention.ms")), "-"), t.ID.String(),
 		}
 	})
 }
@@ -134,7 +134,7 @@ func dashForZero(n int64) string {
 	return table.Count(n)
 }
 
-func (v *Topics) topicDetail(image *metadata.Image, t *metadata.Topic) {
+func (v *Topics) printTopicDetail(image *metadata.Image, t *metadata.Topic) {
 	v.Title(table.Fit(t.Name, v.Width))
 	facts := [][2]string{
 		{"id", t.ID.String()},
@@ -150,7 +150,7 @@ func (v *Topics) topicDetail(image *metadata.Image, t *metadata.Topic) {
 		{Title: "PARTITION"}, {Title: "LEADER"}, {Title: "EPOCH", Rank: 2}, {Title: "REPLICAS", Left: true}, {Title: "ISR", Left: true},
 		{Title: "ELR", Left: true, Rank: 1}, {Title: "STATE", Left: true},
 	}
-	v.List(columns, len(partitions), func(i int) []string {
+	v.LongTable(columns, len(partitions), func(i int) []string {
 		p := partitions[i]
 		return []string{
 			table.Number(int64(p.Number)), table.NumberOrDash(int64(p.Leader)), table.Number(int64(p.LeaderEpoch)),
@@ -159,7 +159,7 @@ func (v *Topics) topicDetail(image *metadata.Image, t *metadata.Topic) {
 	})
 	if own := image.Settings(t.Resource()); len(own) > 0 {
 		v.Title("Its own settings")
-		v.settingLines(own)
+		v.printSettingLines(own)
 	}
 }
 
@@ -183,7 +183,7 @@ func retentionFacts(image *metadata.Image, t *metadata.Topic) (facts [][2]string
 		}
 		for _, b := range image.Brokers() {
 			if own := limitsOn(b.ID)[i]; own.Source == settings.Broker {
-				text += fmt.Sprintf("; %s on broker %d", plainValue(own.Name, own.Text), b.ID)
+				text += fmt.Sprintf("; %s on broker %d", humanValue(own.Name, own.Text), b.ID)
 			}
 		}
 		facts = append(facts, [2]string{usual.Name, table.Printable(text)})

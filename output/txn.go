@@ -25,12 +25,12 @@ type Transactions struct {
 	// titledPartition is the partition whose title was printed last.
 	titledPartition *logdir.Partition
 	// endedColumns are those of that partition's table of ended transactions. They are nil before its first line.
-	columns          []table.Column
-	cells            table.Row
-	partitions, open int64
-	blocked          int64
-	// verdicts counts the open transactions by whether they will end, may hang or hang.
-	verdicts [3]int64
+	endedColumns              []table.Column
+	endedRow                  table.Row
+	partitionCount, openCount int64
+	partitionsWithOpen        int64
+	// hangCounts counts the open transactions by whether they will end, may hang or hang.
+	hangCounts [3]int64
 }
 
 // Overdue reports whether an open transaction is older than OlderThan.
@@ -38,7 +38,7 @@ func (t *Transactions) Overdue(open *txn.Transaction) bool {
 	return t.OlderThan >= 0 && t.Now-open.LastTimestamp > t.OlderThan
 }
 
-func transactionObject(o row.Object, p *logdir.Partition, x *txn.Transaction) row.Object {
+func addTransactionFields(o row.Object, p *logdir.Partition, x *txn.Transaction) row.Object {
 	o = o.Partition(p.Topic, p.Number).Word("state", string(x.State)).Int("producerId", x.ProducerID).Int("producerEpoch", int64(x.ProducerEpoch)).
 		Int("coordinatorEpoch", int64(x.CoordinatorEpoch)).Int("firstOffset", x.FirstOffset).Int("lastOffset", x.LastOffset).
 		Int("records", x.Records).IntOrNull("firstTimestamp", x.FirstTimestamp).IntOrNull("lastTimestamp", x.LastTimestamp)
@@ -47,10 +47,10 @@ func transactionObject(o row.Object, p *logdir.Partition, x *txn.Transaction) ro
 	} else {
 		o = o.Null("transactionalId").Null("coordinatorState")
 	}
-	if x.HangCheck.Verdict == txn.MayHang {
+	if x.HangCheck.Prediction == txn.MayHang {
 		o = o.Null("hanging")
 	} else {
-		o = o.Bool("hanging", x.HangCheck.Verdict == txn.Hangs)
+		o = o.Bool("hanging", x.HangCheck.Prediction == txn.Hangs)
 	}
 	return o.Bool("markerLost", x.LostMarker != nil && x.State != txn.Open).StringOrNull("reason", reasonOf(x)).StringOrNull("dir", p.Dir).IntOrNull("nodeId", int64(p.NodeID()))
 }
@@ -68,21 +68,21 @@ func reasonOf(x *txn.Transaction) string {
 
 // Ended prints a transaction that has ended.
 func (t *Transactions) Ended(p *logdir.Partition, x *txn.Transaction) error {
-	return t.show(func() { t.emit(transactionObject(t.row("transaction"), p, x)) }, func() { t.endedLine(p, x) })
+	return t.show(func() { t.emit(addTransactionFields(t.row("transaction"), p, x)) }, func() { t.printEnded(p, x) })
 }
 
-func (t *Transactions) endedLine(p *logdir.Partition, x *txn.Transaction) {
-	if t.printTitle(p); t.columns == nil {
+func (t *Transactions) printEnded(p *logdir.Partition, x *txn.Transaction) {
+	if t.printTitle(p); t.endedColumns == nil {
 		offset := table.Digits(x.LastOffset) + 1
-		t.columns = []table.Column{
+		t.endedColumns = []table.Column{
 			{Title: "STATE", Width: len(txn.Committed), Left: true}, {Title: "PRODUCER"}, {Title: "EPOCH", Rank: 1}, {Title: "FIRST", Width: offset},
 			{Title: "MARKER", Width: offset}, {Title: "RECORDS", Rank: 2}, {Title: "ENDED (UTC)", Width: table.SecondsWidth, Left: true, Rank: 3},
 		}
-		table.FitColumns(t.columns, t.Width)
-		t.Line(t.Paint(table.Bold, table.Heading(t.columns, 0)))
+		table.FitColumns(t.endedColumns, t.Width)
+		t.Line(t.Paint(table.Bold, table.Heading(t.endedColumns, 0)))
 	}
-	r := &t.cells
-	r.Start(t.buffer[:0], t.columns, 0)
+	r := &t.endedRow
+	r.Start(t.buffer[:0], t.endedColumns, 0)
 	r.Word(string(x.State))
 	r.Int(x.ProducerID)
 	r.Int(int64(x.ProducerEpoch))
@@ -95,36 +95,36 @@ func (t *Transactions) endedLine(p *logdir.Partition, x *txn.Transaction) {
 
 func (t *Transactions) printTitle(p *logdir.Partition) {
 	if t.titledPartition != p || t.Heading != "" {
-		t.titledPartition, t.columns = p, nil
+		t.titledPartition, t.endedColumns = p, nil
 		t.Title(table.FitEnd(p.Path(), t.Width))
 	}
 }
 
 // Summary prints a partition's state at the end of its log.
 func (t *Transactions) Summary(s *txn.Summary) error {
-	t.partitions++
-	t.open += int64(len(s.Open))
-	t.blocked += int64(min(1, len(s.Open)))
+	t.partitionCount++
+	t.openCount += int64(len(s.Open))
+	t.partitionsWithOpen += int64(min(1, len(s.Open)))
 	for _, x := range s.Open {
-		t.verdicts[x.HangCheck.Verdict]++
+		t.hangCounts[x.HangCheck.Prediction]++
 	}
-	return t.show(func() { t.summaryRows(s) }, func() { t.summaryTable(s) })
+	return t.show(func() { t.emitSummary(s) }, func() { t.printSummary(s) })
 }
 
-func (t *Transactions) summaryTable(s *txn.Summary) {
+func (t *Transactions) printSummary(s *txn.Summary) {
 	if len(s.Open)+len(s.Producers)+len(s.LostMarkers) == 0 && !t.Single && !s.Incomplete && t.titledPartition != s.Partition {
 		return
 	}
-	if t.printTitle(s.Partition); t.columns != nil {
+	if t.printTitle(s.Partition); t.endedColumns != nil {
 		t.Line("")
 	}
 	if len(s.Producers) > 0 {
-		t.producerTable(s.Producers)
+		t.printProducers(s.Producers)
 		t.Line("")
 	}
-	t.lostTable(s.LostMarkers)
+	t.printLostMarkers(s.LostMarkers)
 	if len(s.Open) > 0 {
-		t.openTable(s)
+		t.printOpen(s)
 		t.Line("")
 	}
 	offsets := fmt.Sprintf("Last stable offset %s, high watermark %s, log end offset %s.",
@@ -133,18 +133,18 @@ func (t *Transactions) summaryTable(s *txn.Summary) {
 		t.Paragraph("", "No transaction is open. "+offsets)
 	} else {
 		t.Paragraph("", fmt.Sprintf("%s A read_committed consumer stops at %d.", offsets, s.LastStableOffset))
-		t.printVerdicts(s)
+		t.printHangChecks(s)
 	}
 	if s.Incomplete {
 		t.Paragraph("", "Part of the log is damaged or missing, and may have held markers. Check another replica before acting on this.")
 	}
 }
 
-func (t *Transactions) openTable(s *txn.Summary) {
+func (t *Transactions) printOpen(s *txn.Summary) {
 	var rows [][]string
 	for _, x := range s.Open {
 		state, age := string(x.State), "-"
-		if x.HangCheck.Verdict == txn.Hangs {
+		if x.HangCheck.Prediction == txn.Hangs {
 			state = "hanging"
 		} else if t.Overdue(x) {
 			state = "overdue"
@@ -157,13 +157,13 @@ func (t *Transactions) openTable(s *txn.Summary) {
 			table.Time(x.LastTimestamp, table.SecondsWidth), age, table.Count(max(0, s.LogEndOffset-1-x.LastOffset)),
 		})
 	}
-	t.Report([]table.Column{
+	t.Table([]table.Column{
 		{Title: "STATE", Left: true}, {Title: "PRODUCER"}, {Title: "EPOCH"}, {Title: "FIRST"}, {Title: "LAST", Rank: 2}, {Title: "RECORDS", Rank: 1},
 		{Title: "LAST WRITE (UTC)", Left: true, Rank: 3}, {Title: "AGE"}, {Title: "OFFSETS SINCE"},
 	}, rows)
 }
 
-func (t *Transactions) producerTable(producers []*txn.Producer) {
+func (t *Transactions) printProducers(producers []*txn.Producer) {
 	var rows [][]string
 	for _, p := range producers {
 		rows = append(rows, []string{
@@ -171,14 +171,14 @@ func (t *Transactions) producerTable(producers []*txn.Producer) {
 			table.Time(p.LastTimestamp, table.SecondsWidth), table.NumberOrDash(p.OpenTransactionStart), table.Count(p.Duplicates), table.Count(p.Skips),
 		})
 	}
-	t.Report([]table.Column{
+	t.Table([]table.Column{
 		{Title: "PRODUCER"}, {Title: "EPOCH"}, {Title: "SEQUENCE"}, {Title: "LAST OFFSET", Rank: 1},
 		{Title: "LAST WRITE (UTC)", Left: true, Rank: 2}, {Title: "OPEN TXN"}, {Title: "DUPLICATES"}, {Title: "SKIPS"},
 	}, rows)
 }
 
-// lostTable lists the transactions that have ended and whose marker is lost.
-func (t *Transactions) lostTable(lost []*txn.Transaction) {
+// printLostMarkers lists the transactions that have ended and whose marker is lost.
+func (t *Transactions) printLostMarkers(lost []*txn.Transaction) {
 	var rows [][]string
 	var reasons []string
 	for _, x := range lost {
@@ -200,7 +200,7 @@ func (t *Transactions) lostTable(lost []*txn.Transaction) {
 	if len(rows) == 0 {
 		return
 	}
-	t.Report([]table.Column{
+	t.Table([]table.Column{
 		{Title: "OUTCOME", Left: true}, {Title: "PRODUCER"}, {Title: "FIRST"}, {Title: "RECORDS", Rank: 1}, {Title: "MARKER LOST AT"}, {Title: "WHY"},
 	}, rows)
 	for i, reason := range reasons {
@@ -210,8 +210,8 @@ func (t *Transactions) lostTable(lost []*txn.Transaction) {
 	t.Line("")
 }
 
-// printVerdicts says of each open transaction whether it hangs, and offers the abort for one that does or may.
-func (t *Transactions) printVerdicts(s *txn.Summary) {
+// printHangChecks says of each open transaction whether it hangs, and offers the abort for one that does or may.
+func (t *Transactions) printHangChecks(s *txn.Summary) {
 	if s.Partition.Standalone {
 		t.Paragraph("", "This is one file of a partition, so the marker may be in the next. Run txn on the whole directory.")
 		return
@@ -227,7 +227,7 @@ func (t *Transactions) printVerdicts(s *txn.Summary) {
 				" Let a replica that has the lost records lead, or stop the broker and run `kseg repair`.")
 			continue
 		}
-		switch x.HangCheck.Verdict {
+		switch x.HangCheck.Prediction {
 		case txn.Hangs:
 			t.Paragraph("", who+" hangs. "+table.Printable(reasonOf(x))+" This aborts it, and discards its records:")
 		case txn.MayHang:
@@ -265,18 +265,18 @@ func abortCommand(p *logdir.Partition, x *txn.Transaction) string {
 		joiner, topic, partition, x.FirstOffset)
 }
 
-func (t *Transactions) summaryRows(s *txn.Summary) {
+func (t *Transactions) emitSummary(s *txn.Summary) {
 	for _, x := range s.LostMarkers {
 		if !t.All && x.State != txn.Open {
-			t.emit(transactionObject(t.row("transaction"), s.Partition, x))
+			t.emit(addTransactionFields(t.row("transaction"), s.Partition, x))
 		}
 	}
 	for _, x := range s.Open {
 		command := abortCommand(s.Partition, x)
-		if x.HangCheck.Verdict == txn.WillEnd || x.HangCheck.NeedsRepair {
+		if x.HangCheck.Prediction == txn.WillEnd || x.HangCheck.NeedsRepair {
 			command = ""
 		}
-		t.emit(transactionObject(t.row("transaction"), s.Partition, x).StringOrNull("abortCommand", command))
+		t.emit(addTransactionFields(t.row("transaction"), s.Partition, x).StringOrNull("abortCommand", command))
 	}
 	for _, p := range s.Producers {
 		t.emit(t.row("producer").Partition(s.Partition.Topic, s.Partition.Number).Int("producerId", p.ID).Int("producerEpoch", int64(p.Epoch)).
@@ -290,14 +290,14 @@ func (t *Transactions) summaryRows(s *txn.Summary) {
 }
 
 // End sums up, if there were several partitions.
-func (t *Transactions) End() error { return t.show(nil, t.total) }
+func (t *Transactions) End() error { return t.show(nil, t.printTotal) }
 
-func (t *Transactions) total() {
-	if t.EndFindings(); !t.Single && t.partitions > 0 {
+func (t *Transactions) printTotal() {
+	if t.EndFindings(); !t.Single && t.partitionCount > 0 {
 		t.Section()
-		text := fmt.Sprintf("%s, in %d of %s.", table.CountOf(t.open, "open transaction"), t.blocked, table.CountOf(t.partitions, "partition"))
-		if t.open > 0 {
-			text += fmt.Sprintf(" Hanging: %d. Not known: %d.", t.verdicts[txn.Hangs], t.verdicts[txn.MayHang])
+		text := fmt.Sprintf("%s, in %d of %s.", table.CountOf(t.openCount, "open transaction"), t.partitionsWithOpen, table.CountOf(t.partitionCount, "partition"))
+		if t.openCount > 0 {
+			text += fmt.Sprintf(" Hanging: %d. Not known: %d.", t.hangCounts[txn.Hangs], t.hangCounts[txn.MayHang])
 		}
 		t.Paragraph("", text)
 	}

@@ -12,13 +12,13 @@ import (
 	"kseg/output/table"
 )
 
-// topInTable is how many rows a table has without --top.
-const topInTable = 20
+// defaultTop is how many rows a table has without --top.
+const defaultTop = 20
 
-// inTable gives the number of rows in a table for a --top, which is negative if it was not given.
-func inTable(top int) int {
+// topOrDefault gives the number of rows in a table for a --top, which is negative if it was not given.
+func topOrDefault(top int) int {
 	if top < 0 {
-		return topInTable
+		return defaultTop
 	}
 	return top
 }
@@ -26,14 +26,14 @@ func inTable(top int) int {
 // Usage prints the answer of stats --by. top is negative if it was not given.
 func (p *Printer) Usage(result *usage.Result, top int) (err error) {
 	p.StopProgress()
-	p.add(func() { err = p.usageRows(result, top) }, func() { err = p.usageTable(result, inTable(top)) })
+	p.showBuffered(func() { err = p.emitUsage(result, top) }, func() { err = p.printUsage(result, topOrDefault(top)) })
 	if err != nil {
 		return err
 	}
 	return p.Flush()
 }
 
-func (p *Printer) usageRows(result *usage.Result, top int) error {
+func (p *Printer) emitUsage(result *usage.Result, top int) error {
 	for r, err := range result.Largest(top) {
 		if err != nil {
 			return err
@@ -42,20 +42,20 @@ func (p *Printer) usageRows(result *usage.Result, top int) error {
 		if r.Key != nil {
 			o = r.Key.AppendKeyFields(o, display.HeaderNameFields)
 		} else {
-			o = display.Payload(o, display.HeaderNameFields, r.Name, display.Auto, nil)
+			o = display.AppendPayload(o, display.HeaderNameFields, r.Name, display.Auto, nil)
 		}
 		if o = o.Int("bytes", r.Bytes).IntOrNull("records", r.Records); result.By != usage.ByNode && result.By != usage.ByProducer {
 			o = o.StringOrNull("topic", r.Topic)
 		}
 		switch result.By {
 		case usage.ByTopic:
-			o = o.Int("partitions", r.Partitions).Float("skew", skewNumber(r.Skew))
+			o = o.Int("partitions", r.Partitions).Float("skew", roundedSkew(r.Skew))
 		case usage.ByPartition:
-			o = o.IntOrNull("nodeId", int64(r.NodeID)).Float("skew", skewNumber(r.Skew))
+			o = o.IntOrNull("nodeId", int64(r.NodeID)).Float("skew", roundedSkew(r.Skew))
 		case usage.ByNode:
 			o = o.IntOrNull("nodeId", int64(r.NodeID)).Int("partitions", r.Partitions)
 		case usage.ByProducer:
-			o = o.Int("batches", r.Batches).Bool("tinyBatches", r.TinyBatches())
+			o = o.Int("batches", r.Batches).Bool("tinyBatches", r.HasTinyBatches())
 		}
 		if r.NameTruncated {
 			o = o.Bool("nameCut", true)
@@ -70,8 +70,8 @@ func (p *Printer) usageRows(result *usage.Result, top int) error {
 	return nil
 }
 
-// skewNumber rounds to two decimals. A negative skew, which is not known, gives NaN.
-func skewNumber(skew float64) float64 {
+// roundedSkew rounds to two decimals. A negative skew, which is not known, gives NaN.
+func roundedSkew(skew float64) float64 {
 	if skew < 0 {
 		return math.NaN()
 	}
@@ -105,7 +105,7 @@ func usageColumns(result *usage.Result) []usageColumn {
 	case usage.ByProducer:
 		return []usageColumn{size, share, records, {table.Column{Title: "BATCHES"}, func(r *usage.Row) string { return table.Count(r.Batches) }},
 			{table.Column{Title: "MEAN BATCH"}, func(r *usage.Row) string {
-				if r.TinyBatches() {
+				if r.HasTinyBatches() {
 					return "tiny " + table.Size(r.Bytes/r.Batches)
 				}
 				return table.Size(r.Bytes / max(1, r.Batches))
@@ -117,9 +117,9 @@ func usageColumns(result *usage.Result) []usageColumn {
 	return []usageColumn{size, share, records}
 }
 
-func (p *Printer) usageTable(result *usage.Result, top int) error {
+func (p *Printer) printUsage(result *usage.Result, top int) error {
 	p.EndFindings()
-	columns, chart := usageColumns(result), barTable{columns: []table.Column{{Title: strings.ToUpper(string(result.By)), Left: true}}}
+	columns, chart := usageColumns(result), barChart{columns: []table.Column{{Title: strings.ToUpper(string(result.By)), Left: true}}}
 	for _, c := range columns {
 		chart.columns = append(chart.columns, c.Column)
 	}
@@ -136,11 +136,11 @@ func (p *Printer) usageTable(result *usage.Result, top int) error {
 		}
 		chart.add(cellsOf(r), r.Bytes)
 	}
-	p.barTable(chart)
+	p.printBarChart(chart)
 	if result.By == usage.ByKey {
 		// A hot key may have small records, and so be missing above.
 		const hotKeys = 5
-		hot := barTable{columns: slices.Clone(chart.columns)}
+		hot := barChart{columns: slices.Clone(chart.columns)}
 		hot.columns[0].Title = "HOT KEY (MOST RECORDS)"
 		for r, err := range result.MostRecords(min(top, hotKeys)) {
 			if err != nil {
@@ -151,13 +151,13 @@ func (p *Printer) usageTable(result *usage.Result, top int) error {
 			}
 		}
 		if !slices.EqualFunc(hot.rows, chart.rows[:len(hot.rows)], slices.Equal) {
-			p.barTable(hot)
+			p.printBarChart(hot)
 		}
 	}
 	p.Section()
 	p.Paragraph("", usageText(result, len(chart.rows)))
 	if result.By == usage.ByProducer {
-		return p.tinyBatches(result)
+		return p.printTinyBatchAdvice(result)
 	}
 	return nil
 }
@@ -169,7 +169,7 @@ func usageName(by usage.By, r *usage.Row) string {
 		if key.Decoded != nil && key.Decoded.Key.Type != "" {
 			return string(display.AppendKeySummary(nil, key))
 		}
-		if name, end = key.PlainKey(), keyEnd(key); key.KeySide.JSON() != nil {
+		if name, end = key.KeyWithoutWindow(), keySuffixText(key); key.KeySide.JSON() != nil {
 			return string(key.KeySide.JSON()) + end
 		}
 		if text, fits := display.AppendAs(nil, name, key.KeySide.Format); fits {
@@ -224,8 +224,8 @@ func usageText(result *usage.Result, shown int) string {
 	return text
 }
 
-// tinyBatches names the producers of tiny batches, which may be too small for the table.
-func (p *Printer) tinyBatches(result *usage.Result) error {
+// printTinyBatchAdvice names the producers of tiny batches, which may be too small for the table.
+func (p *Printer) printTinyBatchAdvice(result *usage.Result) error {
 	const mostNamed = 5
 	var names []string
 	var producers, batches int64
@@ -233,7 +233,7 @@ func (p *Printer) tinyBatches(result *usage.Result) error {
 		if err != nil {
 			return err
 		}
-		if r.TinyBatches() {
+		if r.HasTinyBatches() {
 			if producers, batches = producers+1, batches+r.Batches; producers <= mostNamed {
 				names = append(names, usageName(result.By, r))
 			}

@@ -11,9 +11,9 @@ import (
 	"kseg/output/table"
 )
 
-// outcomes has each outcome's words. verdict, its colour and sentence are for the cluster, label is for one partition,
+// outcomeTexts has each outcome's words. verdict, its colour and sentence are for the cluster, label is for one partition,
 // and counted follows a count of partitions.
-var outcomes = [...]struct{ colour, verdict, sentence, label, counted string }{
+var outcomeTexts = [...]struct{ colour, verdict, sentence, label, counted string }{
 	judge.Safe:     {table.Green, "NO LOSS FOUND", "These disks show no loss, and starting every node causes none.", "whole", ""},
 	judge.Doubtful: {table.Yellow, "PROBABLY NO LOSS", "Nothing that is known to be committed is lost, but see the warnings.", "in doubt", "in doubt"},
 	judge.Damaged:  {table.Red, "NEEDS REPAIR", "Repair the damage before the start.", "damaged", "damaged"},
@@ -29,18 +29,18 @@ func verdictSentence(c *judge.Cluster) string {
 	if c.OneNodeGiven {
 		return fmt.Sprintf("Whether an election drops records depends on the other replicas. Give every node, or its inventory (not given: %s).", nodesText(c.MissingNodes))
 	}
-	var counts [len(outcomes)]int64
+	var counts [len(outcomeTexts)]int64
 	for _, p := range c.Partitions {
-		counts[p.Outcome]++
+		counts[p.Verdict]++
 	}
-	sentence := outcomes[c.Outcome].sentence
+	sentence := outcomeTexts[c.Verdict].sentence
 	if slices.ContainsFunc(c.Nodes, func(n *judge.Node) bool { return !n.KRaft }) {
 		sentence += " Under ZooKeeper, no file says who is elected. Started under KRaft, such a node sets every partition aside."
 	}
 	var parts []string
 	for outcome, count := range slices.Backward(counts[:]) {
-		if count > 0 && judge.Outcome(outcome) != judge.Safe {
-			parts = append(parts, table.Count(count)+" "+outcomes[outcome].counted)
+		if count > 0 && judge.Verdict(outcome) != judge.Safe {
+			parts = append(parts, table.Count(count)+" "+outcomeTexts[outcome].counted)
 		}
 	}
 	sentence += fmt.Sprintf(" Compared %s on %s", table.CountOf(int64(len(c.Partitions)), "partition"), table.CountOf(int64(len(c.Nodes)), "node"))
@@ -50,12 +50,12 @@ func verdictSentence(c *judge.Cluster) string {
 	return sentence + "."
 }
 
-// lostFacts name the partitions that have, or may have, lost records already. The verdict may not say so, since a
+// lossSentences name the partitions that have, or may have, lost records already. The verdict may not say so, since a
 // start that would lose more decides it.
-func lostFacts(c *judge.Cluster) (facts []string) {
+func lossSentences(c *judge.Cluster) (facts []string) {
 	var lost, unknownEnds []string
 	for _, p := range c.Partitions {
-		if slices.ContainsFunc(p.Losses, func(l judge.Loss) bool { return l.Outcome == judge.Lost }) {
+		if slices.ContainsFunc(p.Losses, func(l judge.Loss) bool { return l.Verdict == judge.Lost }) {
 			lost = append(lost, p.String())
 		} else if slices.ContainsFunc(p.Losses, func(l judge.Loss) bool { return l.Code == finding.EndUnknown }) {
 			unknownEnds = append(unknownEnds, p.String())
@@ -71,8 +71,8 @@ func lostFacts(c *judge.Cluster) (facts []string) {
 }
 
 // clusterSentences describe the losses, the quorum and the nodes, the worst first.
-func clusterFacts(c *judge.Cluster) []string {
-	facts := lostFacts(c)
+func clusterSentences(c *judge.Cluster) []string {
+	facts := lossSentences(c)
 	for _, f := range c.Findings {
 		facts = append(facts, f.Message)
 	}
@@ -100,34 +100,34 @@ func clusterFacts(c *judge.Cluster) []string {
 	return facts
 }
 
-func (p *Printer) clusterVerdict(c *judge.Cluster) {
+func (p *Printer) printClusterVerdict(c *judge.Cluster) {
 	if c == nil {
 		return
 	}
 	p.Section()
 	p.Paragraph("", "Cluster "+c.ID+":")
-	colour := outcomes[c.Outcome].colour
+	colour := outcomeTexts[c.Verdict].colour
 	if c.OneNodeGiven {
 		colour = table.Yellow
 	}
-	p.Verdict(colour, outcomes[c.Outcome].verdict, verdictSentence(c))
-	facts := clusterFacts(c)
+	p.Status(colour, outcomeTexts[c.Verdict].verdict, verdictSentence(c))
+	facts := clusterSentences(c)
 	for _, fact := range facts[:min(len(facts), 4)] {
 		p.Paragraph("  ", fact)
 	}
 }
 
-func (p *Printer) verdictRow(c *judge.Cluster) {
+func (p *Printer) emitVerdict(c *judge.Cluster) {
 	var ids []int32
 	for _, n := range c.Nodes {
 		ids = append(ids, n.ID)
 	}
-	p.emit(p.row("verdict").StringOrNull("clusterId", c.ID).Word("outcome", c.Outcome.String()).Int32s("nodes", ids).Int32s("missingNodes", c.MissingNodes).
+	p.emit(p.row("verdict").StringOrNull("clusterId", c.ID).Word("outcome", c.Verdict.String()).Int32s("nodes", ids).Int32s("missingNodes", c.MissingNodes).
 		Int32s("voters", c.Voters).Int32s("metadataLeaders", c.QuorumCandidates).String("message", verdictSentence(c)))
 }
 
-// replicaRows prints each copy that a broker would serve, and then the verdict.
-func (p *Printer) replicaRows(c *judge.Cluster) {
+// emitReplicasAndVerdict prints each copy that a broker would serve, and then the verdict.
+func (p *Printer) emitReplicasAndVerdict(c *judge.Cluster) {
 	if c == nil {
 		return
 	}
@@ -148,11 +148,11 @@ func (p *Printer) replicaRows(c *judge.Cluster) {
 			best = false
 		}
 	}
-	p.verdictRow(c)
+	p.emitVerdict(c)
 }
 
-// WritesToTerminal reports whether standard output is a terminal.
-func (p *Printer) WritesToTerminal() bool { return p.onTerminal }
+// StdoutIsTerminal reports whether standard output is a terminal.
+func (p *Printer) StdoutIsTerminal() bool { return p.stdoutIsTerminal }
 
 // Inventory says that a node's file was written.
 func (p *Printer) Inventory(n *inventory.Node, path string, size int64) error {

@@ -11,7 +11,7 @@ import (
 	"kseg/output/table"
 )
 
-func (p *Printer) summaryObject(ok bool, t verify.Totals, tally finding.Tally) row.Object {
+func (p *Printer) startSummaryRow(ok bool, t verify.Totals, tally finding.Tally) row.Object {
 	return p.row("summary").Bool("ok", ok).Int("partitions", t.Partitions).Int("segments", t.Segments).
 		Int("batches", t.Batches).Int("records", t.Records).Int("bytes", t.Bytes).
 		Int("errors", tally.Errors).Int("warnings", tally.Warnings).Int("notes", tally.Notes)
@@ -28,20 +28,20 @@ func totalsText(t verify.Totals) string {
 // Verified ends verify's report with the forecasts and the verdict.
 func (p *Printer) Verified(ok bool, result *verify.Result, cluster *judge.Cluster, tally finding.Tally) error {
 	rows := func() {
-		p.replicaRows(cluster)
+		p.emitReplicasAndVerdict(cluster)
 		for _, forecast := range result.Forecasts {
-			p.forecastRows(forecast)
+			p.emitForecast(forecast)
 		}
-		p.emit(p.summaryObject(ok, result.Totals, tally).Int("unreadable", tally.Failures).Strings("notJudged", result.NotChecked))
+		p.emit(p.startSummaryRow(ok, result.Totals, tally).Int("unreadable", tally.Failures).Strings("notJudged", result.NotChecked))
 	}
-	return p.show(rows, func() { p.verifyVerdict(ok, result, cluster, tally) })
+	return p.show(rows, func() { p.printVerifyResult(ok, result, cluster, tally) })
 }
 
-func (p *Printer) verifyVerdict(ok bool, result *verify.Result, cluster *judge.Cluster, tally finding.Tally) {
-	totals, damaged := result.Totals, result.Damaged()
+func (p *Printer) printVerifyResult(ok bool, result *verify.Result, cluster *judge.Cluster, tally finding.Tally) {
+	totals, damaged := result.Totals, result.DamagedCount()
 	p.EndFindings()
 	p.Section()
-	if code := p.findings.first; code != "" {
+	if code := p.findings.firstCode; code != "" {
 		p.Paragraph("", "To learn more about a finding, run: kseg help "+string(code))
 	}
 	p.Paragraph("", fmt.Sprintf("Checked %s: %s.", table.CountOf(totals.Partitions, "partition"), totalsText(totals)))
@@ -73,7 +73,7 @@ func (p *Printer) verifyVerdict(ok bool, result *verify.Result, cluster *judge.C
 	case tally.Warnings > 0:
 		colour = table.Yellow
 	}
-	p.Verdict(colour, verdict, strings.Join(parts, ", ")+".")
-	p.clusterVerdict(cluster)
-	p.forecastTable(result, cluster == nil || cluster.Outcome == judge.Safe)
+	p.Status(colour, verdict, strings.Join(parts, ", ")+".")
+	p.printClusterVerdict(cluster)
+	p.printForecasts(result, cluster == nil || cluster.Verdict == judge.Safe)
 }

@@ -39,11 +39,13 @@ type fatalError struct{ error }
 
 func (e fatalError) Unwrap() error { return e.error }
 
-func corruptFile(path string, cause error) error {
+func corruptFileError(path string, cause error) error {
 	return fatalError{fmt.Errorf("%s: %w; to see all the damage and what to do, run kseg verify %[1]s", path, cause)}
 }
 
-func unreadableFile(path string, err error) error { return fatalError{logdir.InputError(path, err)} }
+func unreadableFileError(path string, err error) error {
+	return fatalError{logdir.InputError(path, err)}
+}
 
 // dump is one run of the command.
 type dump struct {
@@ -84,7 +86,7 @@ func run(ctx context.Context, args []string, out *output.Printer, host Host) err
 		return fatalError{err}
 	}
 	for _, file := range d.files {
-		if err := d.file(javaPath(file)); err != nil {
+		if err := d.dumpFile(javaPath(file)); err != nil {
 			return err
 		}
 	}
@@ -114,13 +116,13 @@ func absolutePath(path string) string {
 	return javaPath(store.RealPath(dir) + string(filepath.Separator) + path)
 }
 
-func (d *dump) line(text string) error {
+func (d *dump) printLine(text string) error {
 	_, err := d.out.Write([]byte(text + "\n"))
 	return err
 }
 
-func (d *dump) file(path string) error {
-	if err := d.line("Dumping " + path); err != nil {
+func (d *dump) dumpFile(path string) error {
+	if err := d.printLine("Dumping " + path); err != nil {
 		return err
 	}
 	kind := format.ParseFileName(filepath.Base(path)).Kind
@@ -129,9 +131,9 @@ func (d *dump) file(path string) error {
 		return nil
 	}
 	if kind == format.LogFile || kind == format.KRaftSnapshotFile {
-		return d.log(path, kind)
+		return d.dumpLog(path, kind)
 	}
-	p, err := d.resolve(path)
+	p, err := d.findPartition(path)
 	switch {
 	case kind == format.TxnIndexFile && logdir.IsAbsent(err):
 		// Most segments have no .txnindex, and Kafka treats a missing one as empty.
@@ -139,29 +141,29 @@ func (d *dump) file(path string) error {
 	case err != nil:
 		return err
 	case kind == format.TxnIndexFile:
-		return d.txnIndex(p)
+		return d.dumpTxnIndex(p)
 	case kind == format.SnapshotFile:
-		return d.snapshot(path)
+		return d.dumpProducerSnapshot(path)
 	}
-	return d.sparseIndex(p)
+	return d.dumpOffsetOrTimeIndex(p)
 }
 
-// resolve returns a partition that has only the file at path, and its segment.
-func (d *dump) resolve(path string) (*logdir.Partition, error) {
+// findPartition returns a partition that has only the file at path, and its segment.
+func (d *dump) findPartition(path string) (*logdir.Partition, error) {
 	found := input.Resolve(d.inputs, path)
 	if len(found.Failures) > 0 {
 		return nil, fatalError{found.Failures[0]}
 	}
 	if found.Partitions[0].RequestedFile == nil {
-		return nil, unreadableFile(path, errors.New("is a directory"))
+		return nil, unreadableFileError(path, errors.New("is a directory"))
 	}
 	return found.Partitions[0], nil
 }
 
-func (d *dump) txnIndex(p *logdir.Partition) error {
+func (d *dump) dumpTxnIndex(p *logdir.Partition) error {
 	var contents index.Contents
 	if err := d.inputs.ReadRequestedIndex(*p.RequestedFile, &contents); err != nil {
-		return unreadableFile(p.Path(), err)
+		return unreadableFileError(p.Path(), err)
 	}
 	// Kafka's tool does not recognise padding here, and prints zeros as entries.
 	var lines []byte
@@ -171,19 +173,19 @@ func (d *dump) txnIndex(p *logdir.Partition) error {
 			entry = index.ParseAbortedTxn(contents.Entry(i))
 		}
 		if entry.Version>>8 > 0 {
-			return corruptFile(p.Path(), fmt.Errorf("entry %d has the unknown version %d", i+1, entry.Version))
+			return corruptFileError(p.Path(), fmt.Errorf("entry %d has the unknown version %d", i+1, entry.Version))
 		}
-		lines = kafkatext.Abort(lines, entry)
+		lines = kafkatext.AppendAbortedTxn(lines, entry)
 	}
 	_, err := d.out.Write(lines)
 	return err
 }
 
-func (d *dump) snapshot(path string) error {
+func (d *dump) dumpProducerSnapshot(path string) error {
 	producers, _, corrupt, err := d.inputs.ReadSnapshot(path)
 	switch crc, _ := errors.AsType[*index.SnapshotCRCError](corrupt); {
 	case err != nil:
-		return unreadableFile(path, err)
+		return unreadableFileError(path, err)
 	case crc != nil:
 		d.out.WriteStderr(fmt.Sprintf("Snapshot is corrupt (CRC is no longer valid). Stored crc: %d. Computed crc: %d\n", crc.Stored, crc.Computed))
 		producers = nil
@@ -193,7 +195,7 @@ func (d *dump) snapshot(path string) error {
 	}
 	var lines []byte
 	for _, producer := range producers {
-		lines = kafkatext.Producer(lines, producer)
+		lines = kafkatext.AppendProducer(lines, producer)
 	}
 	_, err = d.out.Write(lines)
 	return err

@@ -27,8 +27,8 @@ type Flag struct {
 	Name     string
 	Argument Argument
 	Usage    string
-	// topic is the internal topic whose records the flag decodes, or empty.
-	topic schema.Topic
+	// decodedTopic is the internal topic whose records the flag decodes, or empty.
+	decodedTopic schema.Topic
 }
 
 // Flags lists all flags of Kafka's tool. Of several decoders, the first here wins, as in Kafka.
@@ -41,11 +41,11 @@ var Flags = []Flag{
 	{Name: "index-sanity-check", Usage: "only check an index's size and last entry"},
 	{Name: "max-bytes", Argument: RequiredArgument, Usage: "read at most `N` bytes of each log"},
 	{Name: "max-message-size", Argument: RequiredArgument, Usage: "accepted; an index is checked whatever size `N` its batches have"},
-	{Name: "offsets-decoder", Usage: "decode __consumer_offsets", topic: schema.Offsets},
-	{Name: "transaction-log-decoder", Usage: "decode __transaction_state", topic: schema.Transactions},
-	{Name: "cluster-metadata-decoder", Usage: "decode __cluster_metadata", topic: schema.Metadata},
-	{Name: "remote-log-metadata-decoder", Usage: "decode __remote_log_metadata", topic: schema.RemoteLog},
-	{Name: "share-group-state-decoder", Usage: "decode __share_group_state", topic: schema.ShareGroups},
+	{Name: "offsets-decoder", Usage: "decode __consumer_offsets", decodedTopic: schema.Offsets},
+	{Name: "transaction-log-decoder", Usage: "decode __transaction_state", decodedTopic: schema.Transactions},
+	{Name: "cluster-metadata-decoder", Usage: "decode __cluster_metadata", decodedTopic: schema.Metadata},
+	{Name: "remote-log-metadata-decoder", Usage: "decode __remote_log_metadata", decodedTopic: schema.RemoteLog},
+	{Name: "share-group-state-decoder", Usage: "decode __share_group_state", decodedTopic: schema.ShareGroups},
 	{Name: "key-decoder-class", Argument: OptionalArgument, Usage: "Kafka's String, Integer, Long or Default decoder `CLASS`"},
 	{Name: "value-decoder-class", Argument: OptionalArgument, Usage: "the same `CLASS` for values"},
 	{Name: "help", Usage: "print this help"},
@@ -85,7 +85,7 @@ func parseFlags(args []string, similar func(string, []string) []string) (flagVal
 		}
 		at := slices.IndexFunc(Flags, func(f Flag) bool { return f.Name == name })
 		if at < 0 {
-			return nil, unknownFlag(name, similar)
+			return nil, unknownFlagError(name, similar)
 		}
 		argument, more := Flags[at].Argument, i+1 < len(args)
 		switch {
@@ -103,7 +103,7 @@ func parseFlags(args []string, similar func(string, []string) []string) (flagVal
 	return flags, nil
 }
 
-func unknownFlag(name string, similar func(string, []string) []string) error {
+func unknownFlagError(name string, similar func(string, []string) []string) error {
 	var names []string
 	for _, flag := range Flags {
 		names = append(names, flag.Name)
@@ -116,10 +116,10 @@ func unknownFlag(name string, similar func(string, []string) []string) error {
 
 // options are the flags, parsed.
 type options struct {
-	files []string
-	text  kafkatext.Log
+	files    []string
+	renderer kafkatext.Log
 	// printsRecords is Kafka's deep iteration. The others are --verify-index-only and --index-sanity-check.
-	deep, verifyOnly, sanityCheck bool
+	printsRecords, verifyOnly, sanityCheck bool
 	// maxBytes is how much of each log is read. It is the largest int32 when there is no limit.
 	maxBytes int64
 }
@@ -129,28 +129,28 @@ func (f flagValues) options() (o options, err error) {
 	// Java's split drops the empty strings at the end.
 	o.files = strings.Split(strings.TrimRight(f["files"], ","), ",")
 	for _, flag := range slices.Backward(Flags) {
-		if flag.topic != "" && f.has(flag.Name) {
-			o.text.Topic = flag.topic
+		if flag.decodedTopic != "" && f.has(flag.Name) {
+			o.renderer.Topic = flag.decodedTopic
 		}
 	}
-	o.text.Metadata = !f.has("skip-record-metadata")
-	o.text.Contents = o.text.Topic != "" || f.has("print-data-log") || f.has("key-decoder-class") || f.has("value-decoder-class")
-	o.deep = o.text.Contents || f.has("deep-iteration")
-	if o.maxBytes, err = f.size("max-bytes"); err != nil {
+	o.renderer.Metadata = !f.has("skip-record-metadata")
+	o.renderer.Contents = o.renderer.Topic != "" || f.has("print-data-log") || f.has("key-decoder-class") || f.has("value-decoder-class")
+	o.printsRecords = o.renderer.Contents || f.has("deep-iteration")
+	if o.maxBytes, err = f.parseSize("max-bytes"); err != nil {
 		return o, err
 	}
-	if _, err = f.size("max-message-size"); err != nil || o.text.Topic != "" {
+	if _, err = f.parseSize("max-message-size"); err != nil || o.renderer.Topic != "" {
 		return o, err
 	}
-	if o.text.Key, err = decoderClass(f["key-decoder-class"]); err != nil {
+	if o.renderer.Key, err = formatOfDecoderClass(f["key-decoder-class"]); err != nil {
 		return o, err
 	}
-	o.text.Value, err = decoderClass(f["value-decoder-class"])
+	o.renderer.Value, err = formatOfDecoderClass(f["value-decoder-class"])
 	return o, err
 }
 
-// size reads a flag that counts bytes. One that was not given is the largest int32.
-func (f flagValues) size(name string) (int64, error) {
+// parseSize reads a flag that counts bytes. One that was not given is the largest int32.
+func (f flagValues) parseSize(name string) (int64, error) {
 	if !f.has(name) {
 		return math.MaxInt32, nil
 	}
@@ -161,7 +161,7 @@ func (f flagValues) size(name string) (int64, error) {
 	return value, nil
 }
 
-func decoderClass(class string) (display.Format, error) {
+func formatOfDecoderClass(class string) (display.Format, error) {
 	formats := map[string]display.Format{
 		"StringDecoder": display.Auto, "IntegerDecoder": display.Int32, "LongDecoder": display.Int64, "DefaultDecoder": display.Hex,
 	}

@@ -19,50 +19,52 @@ type indexDump struct {
 	file     logdir.File
 	log      *logdir.Reader
 	contents index.Contents
-	// legalSlots says of each entry whether some release of Kafka would have written it for this log.
-	legalSlots []bool
+	// agreesWithLog says of each entry whether some release of Kafka would have written it for this log.
+	agreesWithLog []bool
 }
 
-func (d *dump) sparseIndex(p *logdir.Partition) error {
+func (d *dump) dumpOffsetOrTimeIndex(p *logdir.Partition) error {
 	x := &indexDump{dump: d, file: *p.RequestedFile}
 	path := x.file.Path
 	if len(p.Segments) == 0 {
-		return unreadableFile(path, errors.New("its log is not beside it; kseg dump reads an index alone"))
+		return unreadableFileError(path, errors.New("its log is not beside it; kseg dump reads an index alone"))
 	}
 	var err error
 	if x.log, err = p.Segments[0].Open(); err != nil {
-		return unreadableFile(p.Segments[0].Path, err)
+		return unreadableFileError(p.Segments[0].Path, err)
 	}
 	defer x.log.Close()
 	if err := x.inputs.ReadRequestedIndex(x.file, &x.contents); err != nil {
-		return unreadableFile(path, err)
+		return unreadableFileError(path, err)
 	}
 	if x.log.Stream != nil {
-		return unreadableFile(x.log.Segment.Path, errors.New("is gzipped; kseg verify checks an index against such a log"))
+		return unreadableFileError(x.log.Segment.Path, errors.New("is gzipped; kseg verify checks an index against such a log"))
 	}
 
 	isOffsets := x.file.Kind == format.IndexFile
 	switch {
 	case isOffsets && x.contents.Size < index.OffsetEntrySize:
-		return d.line(path + " is empty.")
+		return d.printLine(path + " is empty.")
 	case d.sanityCheck:
 		return x.checkSanity()
 	}
-	if x.legalSlots, err = verify.LegalEntries(d.ctx, literalOptions, x.log.Segment, x.file.Kind); err != nil {
+	if x.agreesWithLog, err = verify.LegalEntries(d.ctx, scanAsKafkaDoes, x.log.Segment, x.file.Kind); err != nil {
 		return err
 	}
 	// Kafka prints the first entry of an index that is all padding.
 	if x.contents.Len() == 0 {
 		x.contents.KeepFirst()
-		x.legalSlots = []bool{!x.log.Segment.Sealed() || x.contents.Size == index.TimeEntrySize}
+		x.agreesWithLog = []bool{!x.log.Segment.Trimmed() || x.contents.Size == index.TimeEntrySize}
 	}
 	if isOffsets {
-		return x.offsets()
+		return x.dumpOffsetEntries()
 	}
-	return x.times()
+	return x.dumpTimeEntries()
 }
 
-func (x *indexDump) isLegal(slot int) bool { return slot < len(x.legalSlots) && x.legalSlots[slot] }
+func (x *indexDump) entryAgreesWithLog(slot int) bool {
+	return slot < len(x.agreesWithLog) && x.agreesWithLog[slot]
+}
 
 // checkSanity is --index-sanity-check: it checks only the file's size and its last entry.
 func (x *indexDump) checkSanity() error {
@@ -72,7 +74,7 @@ func (x *indexDump) checkSanity() error {
 	case c.Ragged() > 0:
 		problem = fmt.Sprintf("its %d bytes are not a multiple of %d", c.Size, c.EntrySize)
 	case last < 0:
-	case isTimes && c.Padding() > 0 && x.log.Segment.Sealed():
+	case isTimes && c.Padding() > 0 && x.log.Segment.Trimmed():
 		problem = "it ends in zeros, though its segment is closed"
 	case isTimes && index.ParseTimeEntry(c.Entry(last), base).Timestamp < index.ParseTimeEntry(c.Entry(0), base).Timestamp:
 		problem = "its last timestamp is less than its first"
@@ -80,48 +82,48 @@ func (x *indexDump) checkSanity() error {
 		problem = "its last offset is less than the base offset"
 	}
 	if problem != "" {
-		return corruptFile(x.file.Path, errors.New("the index is corrupt: "+problem))
+		return corruptFileError(x.file.Path, errors.New("the index is corrupt: "+problem))
 	}
-	return x.line(x.file.Path + " passed sanity check.")
+	return x.printLine(x.file.Path + " passed sanity check.")
 }
 
 func (x *indexDump) scanFrom(position int64) *decode.Scanner {
 	log := x.log.Log
 	log.From = position
-	return decode.NewScanner(&log, literalOptions.Options)
+	return decode.NewScanner(&log, scanAsKafkaDoes.Options)
 }
 
-func (x *indexDump) offsets() error {
+func (x *indexDump) dumpOffsetEntries() error {
 	for slot := range x.contents.Len() {
 		entry := index.ParseOffsetEntry(x.contents.Entry(slot), x.file.Offset)
 		if slot > 0 && entry.Offset == x.file.Offset {
 			return nil
 		}
-		if !x.isLegal(slot) {
+		if !x.entryAgreesWithLog(slot) {
 			scanner := x.scanFrom(max(0, entry.Position))
 			if entry.Position < 0 || !scanner.Next() || scanner.Piece().Kind != decode.Batch {
-				return corruptFile(x.file.Path, fmt.Errorf("offset %d is indexed at byte %d, where the log has no batch", entry.Offset, entry.Position))
+				return corruptFileError(x.file.Path, fmt.Errorf("offset %d is indexed at byte %d, where the log has no batch", entry.Offset, entry.Position))
 			}
 			if last := scanner.Piece().LastOffset; last != entry.Offset {
 				x.mismatches.add(offsetMismatch, x.file.Path, entry.Offset, last)
 			}
 		}
-		if err := x.entryLine("offset: %d position: %d\n", entry.Offset, entry.Position); err != nil {
+		if err := x.printEntry("offset: %d position: %d\n", entry.Offset, entry.Position); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// entryLine prints an entry's two numbers, unless --verify-index-only was given.
-func (x *indexDump) entryLine(lineFormat string, first, second int64) (err error) {
+// printEntry prints an entry's two numbers, unless --verify-index-only was given.
+func (x *indexDump) printEntry(lineFormat string, first, second int64) (err error) {
 	if !x.verifyOnly {
 		_, err = fmt.Fprintf(x.out, lineFormat, first, second)
 	}
 	return err
 }
 
-func (x *indexDump) times() error {
+func (x *indexDump) dumpTimeEntries() error {
 	data, size, closeIndex := x.inputs.OpenForSearch(x.log.Segment.Index)
 	defer closeIndex()
 	offsets := index.NewOffsets(data, size, x.file.Offset)
@@ -136,7 +138,7 @@ func (x *indexDump) times() error {
 	for scanner := x.scanFrom(0); x.ctx.Err() == nil && scanner.Next(); {
 		end = scanner.Piece().Extent
 	}
-	fatalEnd := kafkaFailsAt(x.log.Segment, &end)
+	fatalEnd := isFatalDamage(x.log.Segment, &end)
 
 	previous := int64(format.NoTimestamp)
 	for slot := range x.contents.Len() {
@@ -147,21 +149,21 @@ func (x *indexDump) times() error {
 		from := start(entry.Offset)
 		switch {
 		case from > x.log.Size:
-			return corruptFile(x.log.Segment.Index, fmt.Errorf("it points at byte %d, beyond the log's end", from))
+			return corruptFileError(x.log.Segment.Index, fmt.Errorf("it points at byte %d, beyond the log's end", from))
 		case fatalEnd && from <= end.Position:
 			return noBatchError(x.log.Segment, &end)
 		}
-		found := x.isLegal(slot)
+		found := x.entryAgreesWithLog(slot)
 		if !found {
 			var err error
-			if found, err = x.checkTime(entry, from); err != nil {
+			if found, err = x.checkTimeEntry(entry, from); err != nil {
 				return err
 			}
 		}
 		if found && previous >= entry.Timestamp {
 			x.mismatches.add(timeOutOfOrder, x.file.Path, entry.Timestamp, previous)
 		}
-		if err := x.entryLine("timestamp: %d offset: %d\n", entry.Timestamp, entry.Offset); err != nil {
+		if err := x.printEntry("timestamp: %d offset: %d\n", entry.Timestamp, entry.Offset); err != nil {
 			return err
 		}
 		previous = entry.Timestamp
@@ -169,9 +171,9 @@ func (x *indexDump) times() error {
 	return x.ctx.Err()
 }
 
-// checkTime is Kafka's check of a time entry, which scans the log from byte from and records any mismatch.
+// checkTimeEntry is Kafka's check of a time entry, which scans the log from byte from and records any mismatch.
 // It reports whether a batch ends at the entry's offset.
-func (x *indexDump) checkTime(entry index.TimeEntry, from int64) (bool, error) {
+func (x *indexDump) checkTimeEntry(entry index.TimeEntry, from int64) (bool, error) {
 	scanner, last := x.scanFrom(from), int64(-1)
 	for last < 0 && scanner.Next() && scanner.Piece().Kind == decode.Batch {
 		if piece := scanner.Piece(); piece.LastOffset >= entry.Offset {
@@ -186,8 +188,8 @@ func (x *indexDump) checkTime(entry index.TimeEntry, from int64) (bool, error) {
 	for records.Next() {
 		largest = max(largest, records.Timestamp)
 	}
-	if err := ifKafkaChecks(records.Err()); err != nil {
-		return false, unreadableBatch(x.log.Segment.Path, scanner.Piece().Position, err)
+	if err := errorSeenByKafka(records.Err()); err != nil {
+		return false, unreadableBatchError(x.log.Segment.Path, scanner.Piece().Position, err)
 	}
 	if largest != entry.Timestamp {
 		x.mismatches.add(timeMismatch, x.file.Path, entry.Timestamp, largest)

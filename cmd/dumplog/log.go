@@ -17,8 +17,8 @@ import (
 	"kseg/output/kafkatext"
 )
 
-// literalOptions follow each batch's length field, and do not look for batches after damage.
-var literalOptions = walk.Options{Options: decode.Options{Literal: true}}
+// scanAsKafkaDoes follow each batch's length field, and do not look for batches after damage.
+var scanAsKafkaDoes = walk.Options{Options: decode.Options{Literal: true}}
 
 // logDump prints one log. Unlike kseg's own commands it stops where Kafka stops.
 type logDump struct {
@@ -29,28 +29,30 @@ type logDump struct {
 	lastOffset int64
 }
 
-func (d *dump) log(path string, kind format.FileKind) error {
+func (d *dump) dumpLog(path string, kind format.FileKind) error {
 	name := format.ParseFileName(filepath.Base(path))
 	beforeDot, _, _ := strings.Cut(filepath.Base(path), ".")
 	if offset, err := strconv.ParseUint(beforeDot, 10, 63); err == nil {
 		name.Offset = int64(offset)
 	}
 	if heading := logHeading(name, kind); heading != "" {
-		if err := d.line(heading); err != nil {
+		if err := d.printLine(heading); err != nil {
 			return err
 		}
 	}
-	p, err := d.resolve(path)
+	p, err := d.findPartition(path)
 	if err != nil {
 		return err
 	}
 	l := &logDump{dump: d, path: path, segment: p.Segments[0], lastOffset: -1}
 	logs := &walk.Logs{
 		Segments: p.Segments, Seek: l.applyMaxBytes,
-		NewWorker: func(flush func() error) decode.Worker { return &logWorker{logDump: l, text: d.text, flush: flush} },
+		NewWorker: func(flush func() error) decode.Worker {
+			return &logWorker{logDump: l, ownRenderer: d.renderer, flush: flush}
+		},
 		Done: func(_ int, _ int64, err error) error {
 			if err != nil {
-				return unreadableFile(path, err)
+				return unreadableFileError(path, err)
 			}
 			return nil
 		},
@@ -58,11 +60,11 @@ func (d *dump) log(path string, kind format.FileKind) error {
 	logs.Begin = func(int) error {
 		// Kafka fails on such a name, which is no reason not to read the file.
 		if log := logs.Reader(0); log != nil && kind == format.LogFile && name.Offset < 0 {
-			return d.line("Log starting offset: " + strconv.FormatInt(log.FirstOffset, 10))
+			return d.printLine("Log starting offset: " + strconv.FormatInt(log.FirstOffset, 10))
 		}
 		return nil
 	}
-	return logs.Run(d.ctx, literalOptions)
+	return logs.Run(d.ctx, scanAsKafkaDoes)
 }
 
 // logHeading is the line that Kafka's tool prints before a file's batches, or empty.
@@ -94,7 +96,7 @@ func (l *logDump) applyMaxBytes(_ int, log *logdir.Reader) {
 // logWorker renders some batches, and notes where their offsets jump.
 type logWorker struct {
 	*logDump
-	text kafkatext.Log
+	ownRenderer kafkatext.Log
 	// flush waits for this worker's turn, and prints its lines so far.
 	flush   func() error
 	records decode.Records
@@ -103,38 +105,38 @@ type logWorker struct {
 
 	// lines is the text that is rendered and not yet printed.
 	lines []byte
-	// runs holds the first and last offset of each run of consecutive records.
-	runs [][2]int64
+	// offsetRuns holds the first and last offset of each run of consecutive records.
+	offsetRuns [][2]int64
 }
 
 // Handle renders a batch into lines, or deals with what is not a batch.
 func (w *logWorker) Handle(_ int, piece *decode.Piece) (err error) {
 	if piece.Kind != decode.Batch {
-		return w.afterLastBatch(piece)
+		return w.handleNonBatch(piece)
 	}
-	if w.lines, err = w.text.Batch(w.lines, &piece.Extent); err == nil && w.deep {
+	if w.lines, err = w.ownRenderer.Batch(w.lines, &piece.Extent); err == nil && w.printsRecords {
 		err = w.printRecords(piece)
 	}
-	if stop, stopped := errors.AsType[stopError](err); stopped {
+	if stop, stopped := errors.AsType[flushError](err); stopped {
 		return stop.cause
 	}
 	if errors.Is(err, decode.ErrOverLimit) {
-		return w.overLimit(piece)
+		return w.overLimitError(piece)
 	}
 	if err != nil {
-		return unreadableBatch(w.path, piece.Position, err)
+		return unreadableBatchError(w.path, piece.Position, err)
 	}
 	return nil
 }
 
-func unreadableBatch(path string, position int64, cause error) error {
-	return corruptFile(path, fmt.Errorf("the batch at byte %d cannot be read: %w", position, cause))
+func unreadableBatchError(path string, position int64, cause error) error {
+	return corruptFileError(path, fmt.Errorf("the batch at byte %d cannot be read: %w", position, cause))
 }
 
-// stopError wraps the error of a flush, so that Handle does not take it for damage.
-type stopError struct{ cause error }
+// flushError wraps the error of a flush, so that Handle does not take it for damage.
+type flushError struct{ cause error }
 
-func (e stopError) Error() string { return e.cause.Error() }
+func (e flushError) Error() string { return e.cause.Error() }
 
 func (w *logWorker) printRecords(piece *decode.Piece) (err error) {
 	const flushSize = 4 << 20
@@ -144,39 +146,39 @@ func (w *logWorker) printRecords(piece *decode.Piece) (err error) {
 	// Kafka decompresses all of a compressed batch before it prints any of it.
 	first := len(w.lines)
 	defer func() {
-		if piece.Codec() != format.None && ifKafkaChecks(w.records.Err()) != nil {
+		if piece.Codec() != format.None && errorSeenByKafka(w.records.Err()) != nil {
 			w.lines = w.lines[:first]
 		}
 	}()
-	recordsErr := w.prepare(piece)
+	recordsErr := w.startRecords(piece)
 	for left := piece.Count; left > 0 && w.records.Next(); left-- {
 		if recordsErr != nil && (left == 1 || piece.Codec() != format.None) {
 			return recordsErr
 		}
 		start, offset := len(w.lines), w.records.Offset
-		if w.lines, err = w.text.Record(w.lines, &piece.Header, &w.records); err != nil {
+		if w.lines, err = w.ownRenderer.Record(w.lines, &piece.Header, &w.records); err != nil {
 			return err
 		}
 		if w.flushErr != nil {
-			return stopError{w.flushErr}
+			return flushError{w.flushErr}
 		}
 		// Kafka notices surplus bytes before it prints the last record.
 		if left == 1 {
 			for w.records.Next() {
 				continue
 			}
-			if ifKafkaChecks(w.records.Err()) != nil {
+			if errorSeenByKafka(w.records.Err()) != nil {
 				w.lines = w.lines[:start]
 			}
 		}
-		if last := len(w.runs) - 1; last >= 0 && w.runs[last][1]+1 == offset {
-			w.runs[last][1] = offset
+		if last := len(w.offsetRuns) - 1; last >= 0 && w.offsetRuns[last][1]+1 == offset {
+			w.offsetRuns[last][1] = offset
 		} else {
-			w.runs = append(w.runs, [2]int64{offset, offset})
+			w.offsetRuns = append(w.offsetRuns, [2]int64{offset, offset})
 		}
 		if len(w.lines) > flushSize {
 			if err := w.flush(); err != nil {
-				return stopError{err}
+				return flushError{err}
 			}
 			first = 0
 		}
@@ -184,19 +186,19 @@ func (w *logWorker) printRecords(piece *decode.Piece) (err error) {
 	if w.records.Err() == nil && piece.Count < 0 {
 		return fmt.Errorf("it counts %d records", piece.Count)
 	}
-	return ifKafkaChecks(w.records.Err())
+	return errorSeenByKafka(w.records.Err())
 }
 
-// prepare starts on a batch's records. A large batch is written out as it is rendered, which cannot be undone, so
+// startRecords starts on a batch's records. A large batch is written out as it is rendered, which cannot be undone, so
 // its records are checked first. recordsErr is what that check found.
-func (w *logWorker) prepare(piece *decode.Piece) (recordsErr error) {
+func (w *logWorker) startRecords(piece *decode.Piece) (recordsErr error) {
 	const large = 1 << 20
 	w.records.Reset(piece)
-	if w.text.Spill, w.flushErr = nil, nil; w.records.Remaining() > large {
+	if w.ownRenderer.Spill, w.flushErr = nil, nil; w.records.Remaining() > large {
 		for w.records.Next() {
 			continue
 		}
-		recordsErr, w.text.Spill = ifKafkaChecks(w.records.Err()), w.flushLines
+		recordsErr, w.ownRenderer.Spill = errorSeenByKafka(w.records.Err()), w.flushLines
 		w.records.Reset(piece)
 	}
 	return recordsErr
@@ -210,8 +212,8 @@ func (w *logWorker) flushLines(lines []byte) []byte {
 	return lines[:0]
 }
 
-// ifKafkaChecks returns err, or nil if err is a fault that Kafka's tool does not look for.
-func ifKafkaChecks(err error) error {
+// errorSeenByKafka returns err, or nil if err is a fault that Kafka's tool does not look for.
+func errorSeenByKafka(err error) error {
 	for _, unseen := range [...]error{decode.ErrInnerCRC, decode.ErrMagicMismatch, decode.ErrRecordOffsets, format.ErrMessageSlack} {
 		if err == nil || errors.Is(err, unseen) {
 			return nil
@@ -220,44 +222,44 @@ func ifKafkaChecks(err error) error {
 	return err
 }
 
-// afterLastBatch deals with what follows the last batch that Kafka would read.
-func (w *logWorker) afterLastBatch(piece *decode.Piece) error {
+// handleNonBatch deals with what follows the last batch that Kafka would read.
+func (w *logWorker) handleNonBatch(piece *decode.Piece) error {
 	switch {
 	case piece.Kind == decode.OverLimit:
-		return w.overLimit(piece)
+		return w.overLimitError(piece)
 	case piece.Kind == decode.Torn && w.maxBytes == math.MaxInt32:
 		w.lines = fmt.Appendf(w.lines, "Found %d invalid bytes at the end of %s\n", piece.Size, filepath.Base(w.path))
-	case kafkaFailsAt(w.segment, &piece.Extent):
+	case isFatalDamage(w.segment, &piece.Extent):
 		return noBatchError(w.segment, &piece.Extent)
 	}
 	return nil
 }
 
-// kafkaFailsAt reports whether a piece of the log ends the dump with an error, as in Kafka's tool.
+// isFatalDamage reports whether a piece of the log ends the dump with an error, as in Kafka's tool.
 // That tool also fails at a running broker's preallocated zeros, which kseg accepts.
-func kafkaFailsAt(segment *logdir.Segment, piece *decode.Extent) bool {
-	return piece.Kind == decode.Damaged || piece.Kind == decode.Unreadable || piece.Kind == decode.Padding && segment.Sealed()
+func isFatalDamage(segment *logdir.Segment, piece *decode.Extent) bool {
+	return piece.Kind == decode.Damaged || piece.Kind == decode.Unreadable || piece.Kind == decode.Padding && segment.Trimmed()
 }
 
 func noBatchError(segment *logdir.Segment, piece *decode.Extent) error {
 	if piece.Kind == decode.Unreadable {
-		return unreadableBatch(segment.Path, piece.Position, logdir.Cause(piece.Fault.Err))
+		return unreadableBatchError(segment.Path, piece.Position, logdir.Cause(piece.Fault.Err))
 	}
-	return corruptFile(segment.Path, fmt.Errorf("there is no batch at byte %d (record size %d)", piece.Position, piece.Fault.ClaimedSize-format.LogOverhead))
+	return corruptFileError(segment.Path, fmt.Errorf("there is no batch at byte %d (record size %d)", piece.Position, piece.Fault.ClaimedSize-format.LogOverhead))
 }
 
-func (w *logWorker) overLimit(piece *decode.Piece) error {
+func (w *logWorker) overLimitError(piece *decode.Piece) error {
 	return fatalError{fmt.Errorf("%s: the batch at byte %d holds over 256 MiB; check it with kseg verify, and read it with kseg dump --max-batch-bytes",
 		w.path, piece.Position)}
 }
 
 // Held is the bytes of memory that wait for Commit.
-func (w *logWorker) Held() int { return len(w.lines) + 16*len(w.runs) }
+func (w *logWorker) Held() int { return len(w.lines) + 16*len(w.offsetRuns) }
 
 // Commit prints the lines, and records each jump in their offsets as a mismatch.
 func (w *logWorker) Commit(int) error {
 	defer w.Discard()
-	for _, run := range w.runs {
+	for _, run := range w.offsetRuns {
 		// Kafka's tool also complains that the first record follows -1.
 		if w.lastOffset != -1 && run[0] != w.lastOffset+1 {
 			w.mismatches.add(nonConsecutive, w.path, w.lastOffset, run[0])
@@ -271,4 +273,4 @@ func (w *logWorker) Commit(int) error {
 }
 
 // Discard drops what was rendered since the last Commit.
-func (w *logWorker) Discard() { w.lines, w.runs = w.lines[:0], w.runs[:0] }
+func (w *logWorker) Discard() { w.lines, w.offsetRuns = w.lines[:0], w.offsetRuns[:0] }

@@ -34,10 +34,10 @@ const firstBufferSize = 128 << 10
 // Decoder keeps the codecs' state between batches. The zero value is ready. It
 // serves one goroutine at a time.
 type Decoder struct {
-	source   bytes.Reader
-	inflater inflater
-	zstd     *zstd.Decoder
-	lz4Block []byte
+	inflaterInput bytes.Reader
+	inflater      inflater
+	zstd          *zstd.Decoder
+	lz4Scratch    []byte
 	// oneByte takes the read that shows whether gzip has more than fits a full buffer.
 	oneByte [1]byte
 }
@@ -49,7 +49,7 @@ func (d *Decoder) Decompress(buffer, src []byte, h *format.Header, limit int) ([
 		buffer = make([]byte, min(firstBufferSize, limit))
 	}
 	room := min(cap(buffer), limit)
-	n, err := d.fill(buffer[:room:room], src, h)
+	n, err := d.decompressInto(buffer[:room:room], src, h)
 	if errors.Is(err, errNoRoom) {
 		// Measuring first costs a second pass, but only while the buffer is
 		// growing, and a decompression bomb never gets to fill memory.
@@ -57,8 +57,8 @@ func (d *Decoder) Decompress(buffer, src []byte, h *format.Header, limit int) ([
 			return buffer[:0], ErrTooLarge
 		}
 		if err == nil {
-			buffer = make([]byte, n+min(n/2, 4<<20)+zstdSlack)
-			n, err = d.fill(buffer, src, h)
+			buffer = make([]byte, n+min(n/2, 4<<20)+zstdSpareBytes)
+			n, err = d.decompressInto(buffer, src, h)
 		}
 	}
 	if err != nil {
@@ -68,19 +68,19 @@ func (d *Decoder) Decompress(buffer, src []byte, h *format.Header, limit int) ([
 }
 
 // decompressInto returns the number of bytes written to dst, or errNoRoom.
-func (d *Decoder) fill(dst, src []byte, h *format.Header) (int, error) {
+func (d *Decoder) decompressInto(dst, src []byte, h *format.Header) (int, error) {
 	switch h.Codec() {
 	case format.Gzip:
-		return d.fillGzip(dst, src)
+		return d.decompressGzip(dst, src)
 	case format.Snappy:
-		return fillSnappy(dst, src)
+		return decompressSnappy(dst, src)
 	case format.LZ4:
-		return fillLZ4(dst, src, h.Magic)
+		return decompressLZ4(dst, src, h.Magic)
 	case format.Zstd:
 		if h.Magic < 2 {
 			return 0, errors.New("only v2 batches may use this codec")
 		}
-		return d.fillZstd(dst, src)
+		return d.decompressZstd(dst, src)
 	}
 	return 0, errors.New("the compression type is unknown")
 }

@@ -15,10 +15,10 @@ import (
 const (
 	gzipHeaderSize, gzipTrailerSize = 10, 8
 
-	gzipHeaderCRC = 1 << 1
-	gzipExtra     = 1 << 2
-	gzipName      = 1 << 3
-	gzipComment   = 1 << 4
+	gzipFlagHeaderCRC = 1 << 1
+	gzipFlagExtra     = 1 << 2
+	gzipFlagName      = 1 << 3
+	gzipFlagComment   = 1 << 4
 )
 
 var (
@@ -38,20 +38,20 @@ func gzipBody(src []byte) (body []byte, ok bool) {
 		return nil, false
 	}
 	flags, body := src[3], src[gzipHeaderSize:]
-	if flags&gzipExtra != 0 {
+	if flags&gzipFlagExtra != 0 {
 		if len(body) < 2 || len(body) < 2+int(binary.LittleEndian.Uint16(body)) {
 			return nil, false
 		}
 		body = body[2+int(binary.LittleEndian.Uint16(body)):]
 	}
-	for _, text := range [...]byte{gzipName, gzipComment} {
+	for _, text := range [...]byte{gzipFlagName, gzipFlagComment} {
 		if flags&text != 0 {
 			if _, body, ok = bytes.Cut(body, []byte{0}); !ok {
 				return nil, false
 			}
 		}
 	}
-	if flags&gzipHeaderCRC != 0 {
+	if flags&gzipFlagHeaderCRC != 0 {
 		if len(body) < 2 || binary.LittleEndian.Uint16(body) != uint16(crc32.ChecksumIEEE(src[:len(src)-len(body)])) {
 			return nil, false
 		}
@@ -69,18 +69,18 @@ func (d *Decoder) eachGzipMember(src []byte, read func() (crc uint32, size int, 
 		return errGzipHeader
 	}
 	if d.inflater == nil {
-		d.inflater, _ = flate.NewReader(&d.source).(inflater)
+		d.inflater, _ = flate.NewReader(&d.inflaterInput).(inflater)
 	}
 	for more {
-		d.source.Reset(body)
-		if err := d.inflater.Reset(&d.source, nil); err != nil {
+		d.inflaterInput.Reset(body)
+		if err := d.inflater.Reset(&d.inflaterInput, nil); err != nil {
 			return err
 		}
 		crc, size, err := read()
 		if err != nil {
 			return err
 		}
-		rest := body[len(body)-d.source.Len():]
+		rest := body[len(body)-d.inflaterInput.Len():]
 		if len(rest) < gzipTrailerSize {
 			return io.ErrUnexpectedEOF
 		}
@@ -94,7 +94,7 @@ func (d *Decoder) eachGzipMember(src []byte, read func() (crc uint32, size int, 
 	return nil
 }
 
-func (d *Decoder) fillGzip(dst, src []byte) (int, error) {
+func (d *Decoder) decompressGzip(dst, src []byte) (int, error) {
 	filled := 0
 	err := d.eachGzipMember(src, func() (uint32, int, error) {
 		for start := filled; ; {

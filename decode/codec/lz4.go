@@ -13,17 +13,17 @@ const (
 	lz4Magic = 0x184d2204
 
 	// These are bits of the header's flag byte, except the last, which is for its block-size byte.
-	lz4VersionMask     = 0xc0
-	lz4Version1        = 0x40
-	lz4Independent     = 0x20
-	lz4BlockChecksum   = 0x10
-	lz4ContentSize     = 0x08
-	lz4ContentChecksum = 0x04
-	lz4ReservedFlags   = 0x03
-	lz4ReservedSize    = 0x8f
+	lz4VersionMask      = 0xc0
+	lz4Version1         = 0x40
+	lz4Independent      = 0x20
+	lz4BlockChecksum    = 0x10
+	lz4ContentSize      = 0x08
+	lz4ContentChecksum  = 0x04
+	lz4ReservedFlags    = 0x03
+	lz4ReservedSizeBits = 0x8f
 
 	// lz4UncompressedBit is set in the length of a block that is stored as it is.
-	lz4StoredBlock = 1 << 31
+	lz4UncompressedBit = 1 << 31
 )
 
 var (
@@ -32,19 +32,19 @@ var (
 	errLZ4Linked         = errors.New("the frame has linked blocks, which Kafka refuses")
 	errLZ4Reserved       = errors.New("the frame sets reserved bits, which Kafka refuses")
 	errLZ4Empty          = errors.New("the frame has an empty block, which Kafka reads as its end")
-	errLZ4Block          = errors.New("a block's length does not fit the frame")
+	errLZ4BlockLength    = errors.New("a block's length does not fit the frame")
 	errLZ4BlockChecksum  = errors.New("a block's checksum is wrong")
 )
 
 type lz4Frame struct {
-	blocks    []byte
-	maxBlock  int
-	checksums bool
+	unreadBlocks      []byte
+	maxBlockBytes     int
+	hasBlockChecksums bool
 	// endSize is the size of the end mark, with the content checksum if there is one.
 	endSize int
 }
 
-func openLZ4(src []byte, magic int8) (lz4Frame, error) {
+func parseLZ4Header(src []byte, magic int8) (lz4Frame, error) {
 	if len(src) < 7 || binary.LittleEndian.Uint32(src) != lz4Magic {
 		return lz4Frame{}, errLZ4Header
 	}
@@ -56,7 +56,7 @@ func openLZ4(src []byte, magic int8) (lz4Frame, error) {
 	switch {
 	case flags&lz4VersionMask != lz4Version1 || sizeCode < 4 || sizeCode > 7 || len(src) <= checksumAt:
 		return lz4Frame{}, errLZ4Header
-	case flags&lz4ReservedFlags != 0 || src[5]&lz4ReservedSize != 0:
+	case flags&lz4ReservedFlags != 0 || src[5]&lz4ReservedSizeBits != 0:
 		return lz4Frame{}, errLZ4Reserved
 	case flags&lz4Independent == 0:
 		return lz4Frame{}, errLZ4Linked
@@ -66,49 +66,49 @@ func openLZ4(src []byte, magic int8) (lz4Frame, error) {
 	return lz4Frame{src[checksumAt+1:], 1 << (8 + 2*sizeCode), flags&lz4BlockChecksum != 0, 4 + int(flags&lz4ContentChecksum)}, nil
 }
 
-// next decompresses one block into dst. After the last, or an empty one, more is false.
-func (f *lz4Frame) next(dst []byte) (n int, more bool, err error) {
-	if len(f.blocks) < 4 {
-		return 0, false, errLZ4Block
+// decompressNextBlock decompresses one block into dst. After the last, or an empty one, more is false.
+func (f *lz4Frame) decompressNextBlock(dst []byte) (n int, more bool, err error) {
+	if len(f.unreadBlocks) < 4 {
+		return 0, false, errLZ4BlockLength
 	}
-	word := binary.LittleEndian.Uint32(f.blocks)
-	size, rest := int(word&^lz4StoredBlock), f.blocks[4:]
-	if size == 0 && len(f.blocks) >= f.endSize {
+	word := binary.LittleEndian.Uint32(f.unreadBlocks)
+	size, rest := int(word&^lz4UncompressedBit), f.unreadBlocks[4:]
+	if size == 0 && len(f.unreadBlocks) >= f.endSize {
 		return 0, false, nil
 	}
-	if size == 0 || size > len(rest) || size > f.maxBlock {
-		return 0, false, errLZ4Block
+	if size == 0 || size > len(rest) || size > f.maxBlockBytes {
+		return 0, false, errLZ4BlockLength
 	}
 	block, rest := rest[:size], rest[size:]
-	if f.checksums {
+	if f.hasBlockChecksums {
 		if len(rest) < 4 || binary.LittleEndian.Uint32(rest) != xxhash32(block) {
 			return 0, false, errLZ4BlockChecksum
 		}
 		rest = rest[4:]
 	}
-	f.blocks = rest
+	f.unreadBlocks = rest
 
-	dst = dst[:min(len(dst), f.maxBlock)]
-	if word&lz4StoredBlock == 0 {
+	dst = dst[:min(len(dst), f.maxBlockBytes)]
+	if word&lz4UncompressedBit == 0 {
 		n, err = lz4.UncompressBlock(block, dst)
 	} else if n = copy(dst, block); n < size {
 		err = errNoRoom
 	}
-	if err != nil && len(dst) < f.maxBlock {
+	if err != nil && len(dst) < f.maxBlockBytes {
 		err = errNoRoom
 	}
 	return n, n > 0, err
 }
 
-func fillLZ4(dst, src []byte, magic int8) (int, error) {
-	frame, err := openLZ4(src, magic)
+func decompressLZ4(dst, src []byte, magic int8) (int, error) {
+	frame, err := parseLZ4Header(src, magic)
 	filled := 0
 	for more := true; more && err == nil; {
 		var n int
-		n, more, err = frame.next(dst[filled:])
+		n, more, err = frame.decompressNextBlock(dst[filled:])
 		filled += n
 	}
-	if filled == 0 && err == nil && len(frame.blocks) > frame.endSize {
+	if filled == 0 && err == nil && len(frame.unreadBlocks) > frame.endSize {
 		err = errLZ4Empty
 	}
 	return filled, err
@@ -116,14 +116,14 @@ func fillLZ4(dst, src []byte, magic int8) (int, error) {
 
 // measureLZ4 returns the decompressed size, or any size above limit.
 func (d *Decoder) measureLZ4(src []byte, magic int8, limit int) (int, error) {
-	frame, err := openLZ4(src, magic)
-	if len(d.lz4Block) < frame.maxBlock {
-		d.lz4Block = make([]byte, frame.maxBlock)
+	frame, err := parseLZ4Header(src, magic)
+	if len(d.lz4Scratch) < frame.maxBlockBytes {
+		d.lz4Scratch = make([]byte, frame.maxBlockBytes)
 	}
 	total := 0
 	for more := true; more && err == nil && total <= limit; {
 		var n int
-		n, more, err = frame.next(d.lz4Block)
+		n, more, err = frame.decompressNextBlock(d.lz4Scratch)
 		total += n
 	}
 	return total, err

@@ -50,7 +50,7 @@ func eachSnappyBlock(src []byte, visit func(block []byte, size int) error) error
 	return nil
 }
 
-func fillSnappy(dst, src []byte) (int, error) {
+func decompressSnappy(dst, src []byte) (int, error) {
 	filled := 0
 	err := eachSnappyBlock(src, func(block []byte, size int) error {
 		if size > len(dst)-filled {

@@ -10,16 +10,16 @@ import (
 // zstdMaxWindow is the most that the reference decoder, and so Kafka, allows.
 const zstdMaxWindow = 1 << 27
 
-var errZstdFrames = errors.New("it ends inside a frame")
+var errZstdCutOff = errors.New("it ends inside a frame")
 
 // zstdSpareBytes is the room to leave in a buffer after the decompressed bytes. The library's fast path copies in
 // chunks, and needs it for the last one.
-const zstdSlack = 64
+const zstdSpareBytes = 64
 
 // decompressZstd decompresses src into dst, and returns the number of bytes written, or errNoRoom. It limits the
 // output by the capacity of dst, because the library's option for a memory limit would also refuse a small batch
 // that announces a large window.
-func (d *Decoder) fillZstd(dst, src []byte) (int, error) {
+func (d *Decoder) decompressZstd(dst, src []byte) (int, error) {
 	if d.zstd == nil {
 		decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderMaxWindow(zstdMaxWindow))
 		if err != nil {
@@ -32,8 +32,8 @@ func (d *Decoder) fillZstd(dst, src []byte) (int, error) {
 		// A full buffer shows as several errors. Measuring finds the real one.
 		return 0, errNoRoom
 	}
-	if !wholeZstdFrames(src) {
-		return 0, errZstdFrames
+	if !endsWithZstdFrame(src) {
+		return 0, errZstdCutOff
 	}
 	if len(out) > 0 && &out[0] != &dst[0] {
 		copy(dst, out)
@@ -41,9 +41,9 @@ func (d *Decoder) fillZstd(dst, src []byte) (int, error) {
 	return len(out), nil
 }
 
-// wholeZstdFrames reports whether src ends with a frame. The library ignores a few bytes after
+// endsWithZstdFrame reports whether src ends with a frame. The library ignores a few bytes after
 // the last one.
-func wholeZstdFrames(src []byte) bool {
+func endsWithZstdFrame(src []byte) bool {
 	const blockHeaderSize, repeatedByte, checksumSize = 3, 1, 4
 	for len(src) > 0 {
 		var h zstd.Header

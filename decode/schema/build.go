@@ -70,7 +70,7 @@ func (v *Value) With(name string, value Value) Value {
 		out = *v
 		out.Items = slices.Clone(v.Items)
 	}
-	if old := out.Field(name); old != &absent {
+	if old := out.Field(name); old != &absentValue {
 		value.field = old.field
 		*old = value
 		return out

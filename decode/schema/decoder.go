@@ -59,9 +59,9 @@ func (e *MisfitError) Error() string {
 
 // The errors for a record whose type or version cannot be read.
 var (
-	ErrNoType    = errors.New("the key is too short to give a record type")
-	ErrNoVersion = errors.New("the value is too short to give a version")
-	errFrame     = errors.New("the value does not start with frame version 1, a type and a version")
+	ErrNoType       = errors.New("the key is too short to give a record type")
+	ErrNoVersion    = errors.New("the value is too short to give a version")
+	errFrameVersion = errors.New("the value does not start with frame version 1, a type and a version")
 )
 
 // frameVersion starts the value of a metadata record, as in Kafka's AbstractApiMessageSerde.
@@ -93,9 +93,9 @@ func (d *Decoder) Decode(topic Topic, key, value []byte) (*Record, error) {
 		c := format.NewCursor(value)
 		frame, id, version := c.Uvarint(), c.Uvarint(), c.Uvarint()
 		if c.Err() != nil || frame != frameVersion || id > math.MaxInt16 || version > math.MaxInt16 {
-			return nil, errFrame
+			return nil, errFrameVersion
 		}
-		return &d.record, d.read(layoutKey{string(topic), int64(id), false}, int16(version), value[c.Pos():], false)
+		return &d.record, d.decodeMessage(layoutKey{string(topic), int64(id), false}, int16(version), value[c.Pos():], false)
 	}
 
 	c, id := format.NewCursor(key), int64(0)
@@ -105,7 +105,7 @@ func (d *Decoder) Decode(topic Topic, key, value []byte) (*Record, error) {
 	if c.Err() != nil {
 		return nil, ErrNoType
 	}
-	err := d.read(layoutKey{string(topic), id, true}, 0, key[c.Pos():], d.Lenient)
+	err := d.decodeMessage(layoutKey{string(topic), id, true}, 0, key[c.Pos():], d.Lenient)
 	if err != nil || value == nil {
 		return &d.record, err
 	}
@@ -116,7 +116,7 @@ func (d *Decoder) Decode(topic Topic, key, value []byte) (*Record, error) {
 	if c.Err() != nil {
 		return nil, ErrNoVersion
 	}
-	return &d.record, d.read(layoutKey{string(topic), id, false}, int16(version), value[c.Pos():], d.Lenient)
+	return &d.record, d.decodeMessage(layoutKey{string(topic), id, false}, int16(version), value[c.Pos():], d.Lenient)
 }
 
 // DecodeControl decodes a control record's value. The result is valid until the next call.
@@ -134,14 +134,14 @@ func (d *Decoder) DecodeControl(kind format.ControlType, value []byte) (*Message
 	} else if d.Lenient {
 		version = 0
 	}
-	return &d.record.Value, d.read(layoutKey{controlSection, int64(kind), false}, version, value, true)
+	return &d.record.Value, d.decodeMessage(layoutKey{controlSection, int64(kind), false}, version, value, true)
 }
 
 func (d *Decoder) reset() { d.record, d.values, d.allocated = Record{}, d.values[:0], 0 }
 
 // decodeMessage decodes data into the key or the value of d.record.
-func (d *Decoder) read(key layoutKey, version int16, data []byte, allowTrailing bool) error {
-	l := builtIn().byID[key]
+func (d *Decoder) decodeMessage(key layoutKey, version int16, data []byte, allowTrailing bool) error {
+	l := builtInTable().byID[key]
 	switch {
 	case l == nil:
 		return &UnknownError{ID: int16(key.id)}
@@ -152,7 +152,7 @@ func (d *Decoder) read(key layoutKey, version int16, data []byte, allowTrailing 
 	if key.isKey {
 		out = &d.record.Key
 	}
-	*out = Message{Type: l.name, ID: int16(key.id), Version: version, Line: l.line}
+	*out = Message{Type: l.name, ID: int16(key.id), Version: version, Line: l.summaryTemplate}
 	left, err := d.interpret(l, version, data, &out.Data)
 	if err != nil || left > 0 && !allowTrailing {
 		return &MisfitError{Type: l.name, ID: out.ID, Version: version, LeftOver: left, Cause: err}

@@ -26,7 +26,7 @@ func (r Record) Encode() (key, value []byte, err error) {
 			return nil, nil, err
 		}
 	}
-	k, v := builtIn().byName[r.Key.Type], builtIn().byName[r.Value.Type]
+	k, v := builtInTable().byName[r.Key.Type], builtInTable().byName[r.Value.Type]
 	keyed := k != nil && k.isKey && (v == nil || v.layoutKey == layoutKey{k.section, k.id, false})
 	if unkeyed := k == nil && v != nil && !Topic(v.section).Keyed() && !Topic(v.section).Mirror(); !keyed && !unkeyed {
 		return nil, nil, fmt.Errorf("no record has the key %q and the value %q", r.Key.Type, r.Value.Type)
@@ -37,7 +37,7 @@ func (r Record) Encode() (key, value []byte, err error) {
 // Encode returns the message as a record's key or value, with the type or version that
 // Kafka puts before the fields. It follows the code of Kafka's MessageDataGenerator.
 func (m Message) Encode() ([]byte, error) {
-	l := builtIn().byName[m.Type]
+	l := builtInTable().byName[m.Type]
 	if l == nil {
 		return nil, fmt.Errorf("record type %q is unknown as of Kafka %s", m.Type, KafkaRelease())
 	}
@@ -47,7 +47,7 @@ func (m Message) Encode() ([]byte, error) {
 	if m.Data.Kind != Struct {
 		return nil, fmt.Errorf("%s: got %s, want struct", l.name, m.Data.Kind)
 	}
-	e := encoder{version: m.Version, flexible: l.flexible.has(m.Version)}
+	e := encoder{version: m.Version, flexible: l.flexibleVersions.has(m.Version)}
 	var prefix []byte
 	switch topic := Topic(l.section); {
 	case l.isKey && topic.Mirror(), topic == MirrorOffsetSyncs:
@@ -98,9 +98,9 @@ func (e encoder) appendStruct(dst []byte, fields []*field, v *Value) ([]byte, er
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", f.name, err)
 		}
-		if !f.tagged.has(e.version) {
+		if !f.taggedVersions.has(e.version) {
 			dst = append(dst, data...)
-		} else if byDefault, _ := e.encodeField(f, &absent); !bytes.Equal(data, byDefault) {
+		} else if byDefault, _ := e.encodeField(f, &absentValue); !bytes.Equal(data, byDefault) {
 			tagged[f.tag] = data
 		}
 	}
@@ -121,12 +121,12 @@ func (e encoder) encodeField(f *field, v *Value) (data []byte, err error) {
 	if v.Kind == Absent {
 		v = f.defaultValue()
 	}
-	nullable := f.nullable.has(e.version)
+	nullable := f.nullableVersions.has(e.version)
 	switch {
 	case v.Kind == Null && !nullable:
 		return nil, errNull
 	case v.Kind == Null && f.kind == Struct && !f.array:
-		if f.tagged.has(e.version) {
+		if f.taggedVersions.has(e.version) {
 			return []byte{0}, nil
 		}
 		return []byte{0xff}, nil

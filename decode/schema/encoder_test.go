@@ -87,7 +87,7 @@ func TestEveryRecordTypeIsEncodedAsKafkaWroteIt(t *testing.T) {
 			t.Errorf("%s does not come back whole: %v", path, err)
 		}
 	}
-	for name, l := range builtIn().byName {
+	for name, l := range builtInTable().byName {
 		// UnregisterControllerRecord is newer than the Kafka that wrote the corpus.
 		if Topic(l.section).Internal() && !seen[name] && name != "UnregisterControllerRecord" {
 			t.Errorf("the corpus has no %s", name)
@@ -167,9 +167,9 @@ func TestAMessageIsBuiltWithKafkasDefaults(t *testing.T) {
 
 func TestEveryVersionOfEveryLayoutCanBeBuiltFromDefaults(t *testing.T) {
 	t.Parallel()
-	for name, l := range builtIn().byName {
+	for name, l := range builtInTable().byName {
 		for version := int16(l.versions.first); l.versions.has(version); version++ {
-			data, err := encoder{version, l.flexible.has(version)}.appendStruct(nil, l.fields, &Value{Kind: Struct})
+			data, err := encoder{version, l.flexibleVersions.has(version)}.appendStruct(nil, l.fields, &Value{Kind: Struct})
 			if err != nil {
 				t.Fatalf("version %d of %s: %v", version, name, err)
 			}

@@ -13,9 +13,9 @@ import (
 const maxValues = 1 << 21
 
 var (
-	errNull     = errors.New("a field that may not be null is null")
-	errCount    = errors.New("an array counts more elements than there are bytes")
-	errTooLarge = errors.New("it holds over two million values")
+	errNull          = errors.New("a field that may not be null is null")
+	errArrayCount    = errors.New("an array counts more elements than there are bytes")
+	errTooManyValues = errors.New("it holds over two million values")
 )
 
 // interpreter reads one message by its layout.
@@ -43,7 +43,7 @@ func (d *Decoder) allocate(n int) []Value {
 
 // interpret decodes data into out, and returns how many bytes were left over.
 func (d *Decoder) interpret(l *layout, version int16, data []byte, out *Value) (int, error) {
-	in := interpreter{Cursor: format.NewCursor(data), decoder: d, version: version, flexible: l.flexible.has(version), root: out}
+	in := interpreter{Cursor: format.NewCursor(data), decoder: d, version: version, flexible: l.flexibleVersions.has(version), root: out}
 	in.readStruct(l.fields, out)
 	if in.Err() != nil {
 		return 0, fmt.Errorf("at byte %d, %w", in.Pos(), in.Err())
@@ -56,7 +56,7 @@ func (in *interpreter) readStruct(fields []*field, out *Value) {
 	for i := range out.Items {
 		f := fields[i]
 		out.Items[i].field = f
-		if f.versions.has(in.version) && !f.tagged.has(in.version) {
+		if f.versions.has(in.version) && !f.taggedVersions.has(in.version) {
 			in.readField(f, &out.Items[i])
 		}
 	}
@@ -66,7 +66,7 @@ func (in *interpreter) readStruct(fields []*field, out *Value) {
 	for count := in.Uvarint(); count > 0 && in.Err() == nil; count-- {
 		tag := in.Uvarint()
 		data := in.Bytes(int64(in.Uvarint()))
-		switch i := slices.IndexFunc(fields, func(f *field) bool { return f.tag == tag && f.tagged.has(in.version) }); {
+		switch i := slices.IndexFunc(fields, func(f *field) bool { return f.tag == tag && f.taggedVersions.has(in.version) }); {
 		case in.Err() != nil:
 		case i >= 0:
 			in.readTagged(data, &out.Items[i])
@@ -91,7 +91,7 @@ func (in *interpreter) readTagged(data []byte, out *Value) {
 
 func (in *interpreter) allocate(n int64) []Value {
 	if n > int64(maxValues-in.decoder.allocated) {
-		in.Fail(errTooLarge)
+		in.Fail(errTooManyValues)
 	}
 	if in.Err() != nil {
 		return nil
@@ -100,14 +100,14 @@ func (in *interpreter) allocate(n int64) []Value {
 }
 
 func (in *interpreter) readField(f *field, out *Value) {
-	nullable := f.nullable.has(in.version)
+	nullable := f.nullableVersions.has(in.version)
 	if !f.array {
 		in.readElement(f, nullable, out)
 		return
 	}
 	count, null := in.readLength(4, nullable)
 	if count > int64(in.Remaining()) {
-		in.Fail(errCount)
+		in.Fail(errArrayCount)
 	}
 	if out.Kind = Null; null {
 		return
@@ -169,7 +169,7 @@ func (in *interpreter) readSized(fixedSize int, nullable bool, out *Value) {
 
 // readIsNull reads the marker before a nullable struct, and reports whether it says null.
 func (in *interpreter) readIsNull(f *field) bool {
-	if f.tagged.has(in.version) {
+	if f.taggedVersions.has(in.version) {
 		return in.Uvarint() == 0
 	}
 	return in.Int(1) < 0
@@ -178,7 +178,7 @@ func (in *interpreter) readIsNull(f *field) bool {
 // decodeEmbedded replaces bytes by the message inside them. Clients choose these bytes,
 // so bytes that do not match the layout stay as they are, as in kafka-dump-log.
 func (d *Decoder) decodeEmbedded(layoutName string, out *Value) {
-	l, c := builtIn().byName[layoutName], format.NewCursor(out.Bytes)
+	l, c := builtInTable().byName[layoutName], format.NewCursor(out.Bytes)
 	version := int16(c.Int(2))
 	if l == nil || c.Err() != nil || !l.versions.has(version) {
 		return

@@ -19,7 +19,7 @@ func (t Topic) Mirror() bool {
 }
 
 // mirrorTopicPattern matches the names that DefaultReplicationPolicy gives, with any usual separator.
-var mirrorNames = sync.OnceValue(func() *regexp.Regexp {
+var mirrorTopicPattern = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`([._-]checkpoints[._-]+internal)$|((?:^|[._-])heartbeats)$|^(mm2-offset-syncs[._-].+[._-]internal)$`)
 })
 
@@ -28,7 +28,7 @@ func MirrorTopic(name string) Topic {
 	if !strings.HasSuffix(name, "internal") && !strings.HasSuffix(name, "heartbeats") {
 		return ""
 	}
-	match := mirrorNames().FindStringSubmatch(name)
+	match := mirrorTopicPattern().FindStringSubmatch(name)
 	for i, topic := range []Topic{MirrorCheckpoints, MirrorHeartbeats, MirrorOffsetSyncs} {
 		if match != nil && match[i+1] != "" {
 			return topic

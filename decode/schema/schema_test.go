@@ -16,7 +16,7 @@ var topics = []Topic{Offsets, Transactions, ShareGroups, Metadata, RemoteLog}
 
 func TestTheTableRefersOnlyToWhatItHas(t *testing.T) {
 	t.Parallel()
-	table := builtIn()
+	table := builtInTable()
 	for name, l := range table.byName {
 		fields := map[string]bool{}
 		for _, f := range l.fields {
@@ -27,7 +27,7 @@ func TestTheTableRefersOnlyToWhatItHas(t *testing.T) {
 				}
 			}
 		}
-		for _, match := range regexp.MustCompile(`\{#?(\w+)\}`).FindAllStringSubmatch(l.line, -1) {
+		for _, match := range regexp.MustCompile(`\{#?(\w+)\}`).FindAllStringSubmatch(l.summaryTemplate, -1) {
 			if !fields[match[1]] {
 				t.Errorf("the line of %s shows %s, which it lacks", name, match[1])
 			}

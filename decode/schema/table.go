@@ -12,8 +12,8 @@ import (
 //go:embed layouts.txt
 var layoutsText string
 
-// builtIn parses the table on first use, so that commands that do not need it start sooner.
-var builtIn = sync.OnceValue(func() *table {
+// builtInTable parses the table on first use, so that commands that do not need it start sooner.
+var builtInTable = sync.OnceValue(func() *table {
 	parsed, err := parseTable(layoutsText)
 	if err != nil {
 		panic("layouts.txt: " + err.Error())
@@ -28,12 +28,12 @@ func KafkaRelease() string {
 	return release
 }
 
-// versions is a range of versions, with both ends included.
-type versions struct{ first, last int64 }
+// versionRange is a range of versions, with both ends included.
+type versionRange struct{ first, last int64 }
 
-var noVersions = versions{0, -1}
+var noVersions = versionRange{0, -1}
 
-func (v versions) has(version int16) bool {
+func (v versionRange) has(version int16) bool {
 	return v.first <= int64(version) && int64(version) <= v.last
 }
 
@@ -43,10 +43,10 @@ const controlSection = "control"
 // layout is the definition of one type of key or value, like Kafka's MessageSpec.
 type layout struct {
 	layoutKey
-	name               string
-	versions, flexible versions
-	line               string
-	fields             []*field
+	name                       string
+	versions, flexibleVersions versionRange
+	summaryTemplate            string
+	fields                     []*field
 }
 
 // field is the definition of one field, like Kafka's FieldSpec.
@@ -54,14 +54,14 @@ type field struct {
 	name string
 	kind Kind
 	// size is the number of bytes of a Bool, an Int or a Float.
-	size                       int
-	unsigned, array            bool
-	versions, nullable, tagged versions
-	tag                        uint64
-	defaultNull                bool
-	defaultInt                 int64
+	size                                       int
+	unsigned, array                            bool
+	versions, nullableVersions, taggedVersions versionRange
+	tag                                        uint64
+	defaultNull                                bool
+	defaultInt                                 int64
 	// valueNames are what to call the values 0, 1, ... of an Int that stands for a state.
-	names []string
+	valueNames []string
 	// holds names the layout inside a bytes field, if the record's field
 	// whenField has the value whenValue.
 	holds, whenField, whenValue string
@@ -101,7 +101,7 @@ func parseTable(text string) (*table, error) {
 		case depth > len(parents):
 			err = fmt.Errorf("%s belongs to no record or struct", words[0])
 		case words[0] == "line:":
-			current.line = strings.Join(words[1:], " ")
+			current.summaryTemplate = strings.Join(words[1:], " ")
 		default:
 			var f *field
 			f, err = parseField(words)
@@ -118,7 +118,7 @@ func parseTable(text string) (*table, error) {
 }
 
 func (t *table) addLayout(section string, words []string) (l *layout, err error) {
-	l = &layout{name: words[0], versions: noVersions, flexible: noVersions}
+	l = &layout{name: words[0], versions: noVersions, flexibleVersions: noVersions}
 	l.section, l.isKey = section, strings.HasSuffix(l.name, "Key")
 	t.byName[l.name] = l
 	for _, word := range words[1:] {
@@ -133,7 +133,7 @@ func (t *table) addLayout(section string, words []string) (l *layout, err error)
 		case "versions":
 			l.versions, err = parseVersions(value)
 		case "flexible":
-			l.flexible, err = parseVersions(value)
+			l.flexibleVersions, err = parseVersions(value)
 		default:
 			err = fmt.Errorf("unknown setting %q", word)
 		}
@@ -162,25 +162,25 @@ func parseField(words []string) (*field, error) {
 		return &f, fmt.Errorf("unknown type %q", words[1])
 	}
 	f.name, f.array = strings.ToLower(words[0][:1])+words[0][1:], array
-	f.nullable, f.tagged = noVersions, noVersions
+	f.nullableVersions, f.taggedVersions = noVersions, noVersions
 	var err error
 	f.versions, err = parseVersions(words[2])
 	for i := 3; i < len(words) && err == nil; i++ {
-		err = f.set(words[i])
+		err = f.applySetting(words[i])
 	}
 	return &f, err
 }
 
-func (f *field) set(setting string) (err error) {
+func (f *field) applySetting(setting string) (err error) {
 	switch name, value, _ := strings.Cut(setting, "="); {
 	case name == "nullable":
-		f.nullable, err = parseVersions(value)
+		f.nullableVersions, err = parseVersions(value)
 	case name == "tagged":
-		f.tagged, err = parseVersions(value)
+		f.taggedVersions, err = parseVersions(value)
 	case name == "tag":
 		f.tag, err = strconv.ParseUint(value, 10, 31)
 	case name == "names":
-		f.names = strings.Split(value, ",")
+		f.valueNames = strings.Split(value, ",")
 	case name == "holds":
 		f.holds = value
 	case name == "when":
@@ -198,7 +198,7 @@ func (f *field) set(setting string) (err error) {
 	return err
 }
 
-func parseVersions(text string) (versions, error) {
+func parseVersions(text string) (versionRange, error) {
 	if text == "none" {
 		return noVersions, nil
 	}
@@ -213,5 +213,5 @@ func parseVersions(text string) (versions, error) {
 	if err1 != nil || err2 != nil {
 		return noVersions, fmt.Errorf("%q is not a range of versions", text)
 	}
-	return versions{first, last}, nil
+	return versionRange{first, last}, nil
 }

@@ -43,7 +43,7 @@ type Value struct {
 	Items []Value
 }
 
-var absent Value
+var absentValue Value
 
 // Name is the field's name as Kafka's JSON has it.
 func (v *Value) Name() string {
@@ -55,10 +55,10 @@ func (v *Value) Name() string {
 
 // Label is the name of an Int that stands for a state, or else empty.
 func (v *Value) Label() string {
-	if v.field == nil || v.Kind != Int || v.Int < 0 || v.Int >= int64(len(v.field.names)) {
+	if v.field == nil || v.Kind != Int || v.Int < 0 || v.Int >= int64(len(v.field.valueNames)) {
 		return ""
 	}
-	return v.field.names[v.Int]
+	return v.field.valueNames[v.Int]
 }
 
 // Field returns a Struct's field, which is Absent if there is none of that name.
@@ -68,7 +68,7 @@ func (v *Value) Field(name string) *Value {
 			return &v.Items[i]
 		}
 	}
-	return &absent
+	return &absentValue
 }
 
 func (v *Value) isDefault() bool {

@@ -134,14 +134,14 @@ func (n *nodeComparison) anyLogGrew(which func(Log) bool) bool {
 	return slices.ContainsFunc(n.logs, func(log Log) bool { return log.IsServed && which(log) && log.GrewBeyond(log.End) })
 }
 
-// hasLatest reports whether no other replica is ahead of this node's.
-func (n *nodeComparison) hasLatest(name kafka.TopicPartition) bool {
+// hasLatestReplica reports whether no other replica is ahead of this node's.
+func (n *nodeComparison) hasLatestReplica(name kafka.TopicPartition) bool {
 	return n.forecast != nil && n.image.NoReplicaAheadOf(name.Topic, name.Number, n.forecast.NodeID)
 }
 
-// onlyReplica reports whether records can be appended to a log, since no other replica can contradict them.
-func (n *nodeComparison) onlyReplica(name kafka.TopicPartition) bool {
-	return n.hasLatest(name) && (n.leadersPinned || len(n.image.Partition(name.Topic, name.Number).Replicas) == 1)
+// canAppendTo reports whether records can be appended to a log, since no other replica can contradict them.
+func (n *nodeComparison) canAppendTo(name kafka.TopicPartition) bool {
+	return n.hasLatestReplica(name) && (n.leadersPinned || len(n.image.Partition(name.Topic, name.Number).Replicas) == 1)
 }
 
 // leaderOf gives this node's replica. known is false if it cannot be compared, or if another replica may be ahead.
@@ -154,20 +154,20 @@ func (n *nodeComparison) leaderOf(name kafka.TopicPartition) (l Leader, known bo
 		l.Dir, l.End = log.Dir, max(log.End, log.Checkpointed(sidefile.LogStartOffsets))
 	}
 	switch state := n.image.Partition(name.Topic, name.Number); {
-	case state == nil || n.onlyReplica(name):
+	case state == nil || n.canAppendTo(name):
 	case slices.Equal(state.ISR, []int32{n.forecast.NodeID}):
 		l.Others = OthersBehind
 	default:
 		l.Others = OthersMayBeAhead
 	}
-	return l, log.IsServed && n.hasLatest(name) || n.startsEmpty(name)
+	return l, log.IsServed && n.hasLatestReplica(name) || n.startsEmpty(name)
 }
 
 // startsEmpty reports whether this node has a partition's only replica, but no directory for it. It is false if the
 // forecast has an error for the partition, since the directory may then only be misnamed.
 func (n *nodeComparison) startsEmpty(name kafka.TopicPartition) bool {
 	_, exists := n.byName[name]
-	return !exists && n.onlyReplica(name) && len(n.forecast.Failures) == 0 && !slices.ContainsFunc(n.forecast.Consequences, func(c load.Consequence) bool {
+	return !exists && n.canAppendTo(name) && len(n.forecast.Failures) == 0 && !slices.ContainsFunc(n.forecast.Consequences, func(c load.Consequence) bool {
 		return c.Severity == finding.Error && c.Topic == name.Topic && c.Partition == name.Number
 	})
 }
@@ -175,7 +175,7 @@ func (n *nodeComparison) startsEmpty(name kafka.TopicPartition) bool {
 // compare checks the producer ids, the transactions and the commits.
 func (n *nodeComparison) compare() ([]Disagreement, error) {
 	for _, log := range n.logs {
-		if n.byName[log.Name()].IsServed && n.hasLatest(log.Name()) {
+		if n.byName[log.Name()].IsServed && n.hasLatestReplica(log.Name()) {
 			n.transactions.AddPartition(log.Partition, log.Producers)
 		}
 	}
@@ -194,18 +194,18 @@ func (n *nodeComparison) compare() ([]Disagreement, error) {
 	return append(ids, found...), err
 }
 
-func (n *nodeComparison) report(findings ...finding.Finding) {
+func (n *nodeComparison) addDisagreement(findings ...finding.Finding) {
 	if len(findings) > 0 {
 		n.Disagreements = append(n.Disagreements, Disagreement{Findings: findings})
 	}
 }
 
-// loadCoordinators replays each coordinator's log, and keeps the state of those for which hasLatest is true. understood
+// loadCoordinators replays each coordinator's log, and keeps the state of those for which hasLatestReplica is true. understood
 // is false if one of those has a record of __transaction_state that cannot be decoded.
 func (n *nodeComparison) loadCoordinators() (understood bool, err error) {
 	understood = true
-	for _, log := range n.logsOf(schema.Transactions) {
-		into, used := txn.NewComparison(n.options), n.hasLatest(log.Name())
+	for _, log := range n.servedLogsOf(schema.Transactions) {
+		into, used := txn.NewComparison(n.options), n.hasLatestReplica(log.Name())
 		if used {
 			into, n.coordinatorCount = n.transactions, n.coordinatorCount+1
 		}
@@ -213,29 +213,29 @@ func (n *nodeComparison) loadCoordinators() (understood bool, err error) {
 		if err != nil {
 			return false, err
 		}
-		n.report(cannotLoad...)
+		n.addDisagreement(cannotLoad...)
 		understood = understood && (whole || !used)
 	}
-	for _, log := range n.logsOf(schema.Offsets) {
+	for _, log := range n.servedLogsOf(schema.Offsets) {
 		loaded, cannotLoad, err := groups.Load(n.ctx, n.options, log.Partition, n.image)
 		if err != nil {
 			return false, err
 		}
-		if n.report(cannotLoad...); len(cannotLoad) == 0 && n.hasLatest(log.Name()) {
+		if n.addDisagreement(cannotLoad...); len(cannotLoad) == 0 && n.hasLatestReplica(log.Name()) {
 			n.addCommits(log.Name(), loaded)
 		}
 	}
 	return understood, nil
 }
 
-func (n *nodeComparison) logsOf(topic schema.Topic) []Log {
+func (n *nodeComparison) servedLogsOf(topic schema.Topic) []Log {
 	return slices.DeleteFunc(slices.Clone(n.logs), func(log Log) bool { return schema.Topic(log.Topic) != topic || !log.IsServed })
 }
 
 // checkCompaction reports the topics that hold state and whose settings let retention delete that state.
 func (n *nodeComparison) checkCompaction() {
 	for _, topic := range settings.CompactedTopics {
-		logs := n.logsOf(topic)
+		logs := n.servedLogsOf(topic)
 		if len(logs) == 0 || n.image.Topic(string(topic)) == nil {
 			continue
 		}
@@ -250,6 +250,6 @@ func (n *nodeComparison) checkCompaction() {
 		default:
 			continue
 		}
-		n.report(logs[0].Finding(finding.NotCompacted, logs[0].Dir, message))
+		n.addDisagreement(logs[0].Finding(finding.NotCompacted, logs[0].Dir, message))
 	}
 }

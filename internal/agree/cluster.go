@@ -71,7 +71,7 @@ func Summarise(ctx context.Context, options walk.Options, image *metadata.Image,
 			s.HighestProducer = s.HighestProducer.orHigher(entry.ProducerID, log.Name())
 		}
 		// verify reports the error.
-		if own.Unread = err != nil || !log.IsServed; own.Unread || own.Undecoded || len(own.Producers)+len(own.Entries)+len(own.Commits) > 0 {
+		if own.Unread = err != nil || !log.IsServed; own.Unread || own.HasUndecodedRecords || len(own.Producers)+len(own.Entries)+len(own.Commits) > 0 {
 			s.Logs[log.Dir] = own
 		}
 	}
@@ -93,14 +93,14 @@ type ClusterComparison struct {
 	// coordinatorUnread says that a coordinator's log could not be read, and coordinatorUndecoded that a coordinator's
 	// log has a record that cannot be decoded.
 	coordinatorUnread, coordinatorUndecoded bool
-	unread                                  map[kafka.TopicPartition]bool
+	unreadPartitions                        map[kafka.TopicPartition]bool
 }
 
 // NewClusterComparison starts with no logs. leader gives each partition's leader, with known false if a node that was
 // not given may have more records. coordinators is the number of partitions of __transaction_state. now is the time for
 // new records.
 func NewClusterComparison(now time.Time, coordinators int32, leader func(kafka.TopicPartition) (l Leader, known bool)) *ClusterComparison {
-	a := &ClusterComparison{comparison: comparison{now: now, leader: leader, transactions: txn.NewComparison(walk.Options{}), ofCluster: true}, unread: map[kafka.TopicPartition]bool{}}
+	a := &ClusterComparison{comparison: comparison{now: now, leader: leader, transactions: txn.NewComparison(walk.Options{}), ofCluster: true}, unreadPartitions: map[kafka.TopicPartition]bool{}}
 	for number := range coordinators {
 		a.coordinatorLogs = append(a.coordinatorLogs, kafka.TopicPartition{Topic: string(schema.Transactions), Number: number})
 	}
@@ -111,7 +111,7 @@ func NewClusterComparison(now time.Time, coordinators int32, leader func(kafka.T
 // cluster starts, a partition may have no leader, and TransactionMarkerChannelManager of Kafka 4 then drops its marker.
 func (a *ClusterComparison) EndInFlight() {
 	a.transactions.MustEnd = func(e *txn.Entry) bool {
-		return !slices.ContainsFunc(e.Partitions, func(name kafka.TopicPartition) bool { return a.unread[name] })
+		return !slices.ContainsFunc(e.Partitions, func(name kafka.TopicPartition) bool { return a.unreadPartitions[name] })
 	}
 }
 
@@ -120,8 +120,8 @@ func (a *ClusterComparison) Add(name kafka.TopicPartition, s LogSummary) {
 	if l, known := a.leader(name); known && !s.Unread {
 		a.transactions.AddDigest(&logdir.Partition{Topic: name.Topic, Number: name.Number, Dir: l.Dir}, s.Digest)
 		a.addCommits(name, s.Commits)
-		a.coordinatorUndecoded = a.coordinatorUndecoded || s.Undecoded
-	} else if a.unread[name] = true; schema.Topic(name.Topic) == schema.Transactions {
+		a.coordinatorUndecoded = a.coordinatorUndecoded || s.HasUndecodedRecords
+	} else if a.unreadPartitions[name] = true; schema.Topic(name.Topic) == schema.Transactions {
 		a.coordinatorUnread = true
 	}
 }

@@ -12,8 +12,8 @@ import (
 	"kseg/internal/replay/txn"
 )
 
-// listedGroups is how many groups a message names.
-const listedGroups = 4
+// maxListedGroups is how many groups a message names.
+const maxListedGroups = 4
 
 // groupCommit is a group's committed offset, and the partition of __consumer_offsets that holds it.
 type groupCommit struct {
@@ -29,7 +29,7 @@ func (c *comparison) addCommits(coordinator kafka.TopicPartition, commits []grou
 		case l.RunningAt > 0:
 			c.skippedWhileRunning = true
 		default:
-			c.commits = append(c.commits, groupCommit{coordinator, commit})
+			c.commitsBeyondEnd = append(c.commitsBeyondEnd, groupCommit{coordinator, commit})
 		}
 	}
 }
@@ -42,7 +42,7 @@ func (c *comparison) checkCommits(producers []*txn.Disagreement) (found []Disagr
 		committed[d.ProducerID] = slices.ContainsFunc(d.Open, func(t txn.Unfinished) bool { return t.State == txn.Committed })
 	}
 	beyond := map[kafka.TopicPartition][]groupCommit{}
-	for _, commit := range c.commits {
+	for _, commit := range c.commitsBeyondEnd {
 		if id := commit.Producer; id == nil || committed[*id] || c.transactions.IsCommitting(*id) {
 			others := slices.DeleteFunc(beyond[commit.TopicPartition], func(earlier groupCommit) bool { return earlier.Group == commit.Group })
 			beyond[commit.TopicPartition] = append(others, commit)
@@ -60,13 +60,13 @@ func (c *comparison) describeCommits(name kafka.TopicPartition, commits []groupC
 	highest, shared := l.End, l.Others
 	var list []string
 	for _, commit := range commits {
-		highest, shared = max(highest, commit.Offset), max(shared, c.othersOf(commit.coordinator))
+		highest, shared = max(highest, commit.Offset), max(shared, c.otherReplicasOf(commit.coordinator))
 		list = append(list, fmt.Sprintf("%q at %d", commit.Group, commit.Offset))
 		reason := "New commits move groups back to the end of a log that has lost records."
-		d.Fixes = append(d.Fixes, c.recordFix(commit.coordinator, commit.MovedTo(l.End, c.now), reason))
+		d.Fixes = append(d.Fixes, c.newRecordFix(commit.coordinator, commit.RecordMovingTo(l.End, c.now), reason))
 	}
 	message := fmt.Sprintf("The log ends at offset %d, but groups have committed beyond that: %s. So records are lost, and these "+
-		"groups would skip the new records that get those offsets.", l.End, finding.JoinFirst(list, listedGroups))
+		"groups would skip the new records that get those offsets.", l.End, finding.JoinFirst(list, maxListedGroups))
 	f := finding.New(finding.CommitBeyondEnd, l.Dir, message).Offsets(l.End, highest-1).InPartition(name)
 	if shared > NoOtherReplicas && !c.ofCluster {
 		d.Fixes = nil

@@ -54,8 +54,8 @@ type comparison struct {
 	leader       func(kafka.TopicPartition) (l Leader, known bool)
 	transactions *txn.Comparison
 	// coordinatorLogs are all partitions of __transaction_state.
-	coordinatorLogs []kafka.TopicPartition
-	commits         []groupCommit
+	coordinatorLogs  []kafka.TopicPartition
+	commitsBeyondEnd []groupCommit
 	// ofCluster says that fixes are wanted even if there are other replicas.
 	ofCluster bool
 	// skippedWhileRunning says that something was left out, since a running broker's writes may be its only cause.
@@ -79,8 +79,8 @@ func (c *comparison) disagreements(ctx context.Context, hasAll bool) (found []Di
 	return found, c.err
 }
 
-// othersOf gives the least certain Leader.Others among the partitions.
-func (c *comparison) othersOf(names ...kafka.TopicPartition) (worst OtherReplicas) {
+// otherReplicasOf gives the least certain Leader.Others among the partitions.
+func (c *comparison) otherReplicasOf(names ...kafka.TopicPartition) (worst OtherReplicas) {
 	for _, name := range names {
 		l, _ := c.leader(name)
 		worst = max(worst, l.Others)
@@ -93,7 +93,7 @@ func (c *comparison) newFix(name kafka.TopicPartition) Fix {
 	return Fix{TopicPartition: name, Dir: l.Dir, LeaderEpoch: l.Epoch}
 }
 
-func (c *comparison) recordFix(name kafka.TopicPartition, record schema.Record, reason string) Fix {
+func (c *comparison) newRecordFix(name kafka.TopicPartition, record schema.Record, reason string) Fix {
 	f := c.newFix(name)
 	key, value, err := record.Encode()
 	if err != nil {

@@ -21,8 +21,8 @@ func NextProducerID(highest int64, now time.Time) int64 {
 
 // ProducerID is a producer, and a partition that has it.
 type ProducerID struct {
-	ID int64                `json:"id"`
-	In kafka.TopicPartition `json:"in"`
+	ID        int64                `json:"id"`
+	Partition kafka.TopicPartition `json:"in"`
 }
 
 // orHigher gives the producer with the higher id, and p if they are equal. p may be nil.
@@ -41,7 +41,7 @@ func (p *ProducerID) CheckReuse(next int64, metadataDir string) (f finding.Findi
 		return f, false
 	}
 	message := fmt.Sprintf("The metadata log would hand out the producer ids from %d on, but %s already has producer %d. The broker "+
-		"may take a new producer's records for duplicates: it acknowledges them, and does not store them.", next, p.In, p.ID)
+		"may take a new producer's records for duplicates: it acknowledges them, and does not store them.", next, p.Partition, p.ID)
 	return finding.New(finding.ProducerIDsReused, metadataDir, message).InPartition(cluster.MetadataPartition), true
 }
 
@@ -66,11 +66,11 @@ func (n *nodeComparison) checkProducerIDs() []Disagreement {
 		return []Disagreement{{Findings: []finding.Finding{f.With(finding.NeedsAllNodes)}}}
 	}
 	next := NextProducerID(highest.ID, n.now)
-	fixes := []Fix{n.recordFix(log.Name(), schema.Record{Value: schema.NewMessage("ProducerIdsRecord", 0, schema.Fields{
+	fixes := []Fix{n.newRecordFix(log.Name(), schema.Record{Value: schema.NewMessage("ProducerIdsRecord", 0, schema.Fields{
 		"brokerId": schema.IntOf(broker.ID), "brokerEpoch": schema.IntOf(broker.Epoch), "nextProducerId": schema.IntOf(next),
 	})}, fmt.Sprintf("A new record has the producer ids go on from %d.", next))}
 	for _, record := range n.missingElectionRecords() {
-		fixes = append(fixes, n.recordFix(log.Name(), record, "Others raise the leader epochs to those in the logs."))
+		fixes = append(fixes, n.newRecordFix(log.Name(), record, "Others raise the leader epochs to those in the logs."))
 	}
 	return []Disagreement{{[]finding.Finding{f}, fixes}}
 }

@@ -14,14 +14,14 @@ import (
 
 // describeProducer makes the findings and fixes for a producer about which the logs disagree.
 func (c *comparison) describeProducer(d *txn.Disagreement) (result Disagreement) {
-	who, shared := fmt.Sprintf("producer %d", d.ProducerID), c.othersOf(c.logsInvolved(d)...)
+	who, shared := fmt.Sprintf("producer %d", d.ProducerID), c.otherReplicasOf(c.logsInvolved(d)...)
 	if d.Entry != nil {
 		who += fmt.Sprintf(" (%q)", d.Entry.TransactionalID)
 	}
-	if d.CoordinatorBehind != "" {
+	if d.WhyCoordinatorBehind != "" {
 		log := d.Entry.Log()
-		f := log.Finding(finding.CoordinatorBehind, log.Dir, fmt.Sprintf("The transactions of %s would fail, or end wrongly. %s", who, d.CoordinatorBehind))
-		others := c.othersOf(log.Name())
+		f := log.Finding(finding.CoordinatorBehind, log.Dir, fmt.Sprintf("The transactions of %s would fail, or end wrongly. %s", who, d.WhyCoordinatorBehind))
+		others := c.otherReplicasOf(log.Name())
 		// A replica that was not given may have the transactions' outcomes.
 		if result.Findings = append(result.Findings, f.WithIf(shared > NoOtherReplicas, others.condition(shared))); shared > NoOtherReplicas && !c.ofCluster {
 			return result
@@ -38,7 +38,7 @@ func (c *comparison) describeProducer(d *txn.Disagreement) (result Disagreement)
 		if !t.InFlight {
 			message := fmt.Sprintf("The transaction of %s from offset %d %s. %s", who, t.FirstOffset, what, t.Why)
 			f := t.Partition.Finding(code, t.Partition.Dir, message).Offsets(t.FirstOffset, t.LastOffset)
-			result.Findings = append(result.Findings, f.WithIf(shared > NoOtherReplicas, c.othersOf(t.Partition.Name()).condition(shared)))
+			result.Findings = append(result.Findings, f.WithIf(shared > NoOtherReplicas, c.otherReplicasOf(t.Partition.Name()).condition(shared)))
 		}
 	}
 	if len(result.Findings) == 0 && len(d.Open) > 0 {
@@ -48,7 +48,7 @@ func (c *comparison) describeProducer(d *txn.Disagreement) (result Disagreement)
 	}
 	if d.NeedsFence {
 		reason := fmt.Sprintf("A new record gives %s an epoch above those in its partitions.", who)
-		result.Fixes = append(result.Fixes, c.recordFix(d.Entry.Log().Name(), d.FenceRecord(c.now), reason))
+		result.Fixes = append(result.Fixes, c.newRecordFix(d.Entry.Log().Name(), d.FenceRecord(c.now), reason))
 	}
 	if shared > NoOtherReplicas && !c.ofCluster {
 		result.Fixes = nil
@@ -91,7 +91,7 @@ func (c *comparison) dropTransient(d *txn.Disagreement) bool {
 	if d.Entry != nil {
 		timeout, lastChange = d.Entry.Timeout, d.Entry.Timestamp
 	}
-	d.CoordinatorBehind, d.NeedsFence = "", false
+	d.WhyCoordinatorBehind, d.NeedsFence = "", false
 	d.Open = slices.DeleteFunc(d.Open, func(t txn.Unfinished) bool {
 		// A producer may give its records any time, so a broker's timestamp must show the delay too.
 		return t.InFlight || t.Timestamp+timeout+margin > first || cmp.Or(t.EndedAt, lastChange)+margin > first

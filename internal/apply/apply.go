@@ -22,7 +22,7 @@ import (
 // Options say which plan to carry out, and where.
 type Options struct {
 	// PlanDir is the directory that repair wrote.
-	Plan string
+	PlanDir string
 	// LogDirs, if not empty, replace the log directories that the plan was made from.
 	LogDirs      []string
 	Undo, DryRun bool
@@ -59,18 +59,18 @@ type run struct {
 	// changedDirs has each directory that a step changes, whether in this run or in one that was cut off.
 	changedDirs map[string]bool
 	// spaceByDir caches Disk.Space.
-	spaces map[string]Space
+	spaceByDir map[string]Space
 }
 
 // Run checks everything, and then makes the changes. After any error but an
 // UnfinishedError, the log directories are as they were.
 func Run(ctx context.Context, options Options) (err error) {
-	p, err := plan.Read(options.Plan)
+	p, err := plan.Read(options.PlanDir)
 	if err != nil {
 		return err
 	}
-	r := &run{Options: options, ctx: ctx, changedDirs: map[string]bool{}, spaces: map[string]Space{}}
-	if r.Plan, err = realPath(options.Plan); err != nil {
+	r := &run{Options: options, ctx: ctx, changedDirs: map[string]bool{}, spaceByDir: map[string]Space{}}
+	if r.PlanDir, err = realPath(options.PlanDir); err != nil {
 		return err
 	}
 	if r.logDirs, err = r.findLogDirs(p); err != nil {
@@ -83,7 +83,7 @@ func Run(ctx context.Context, options Options) (err error) {
 			return err
 		}
 		defer unlock()
-		if err := d.check(); err != nil {
+		if err := d.checkAndQueueSteps(); err != nil {
 			return err
 		}
 		checked = append(checked, d.LogDir)
@@ -112,7 +112,7 @@ func (r *run) begin() error {
 		}
 	}
 	// After a power cut the plan must be whole, even if it was written or copied just now.
-	made[filepath.Join(r.Plan, plan.FileName)], made[r.Plan] = true, true
+	made[filepath.Join(r.PlanDir, plan.FileName)], made[r.PlanDir] = true, true
 	for _, m := range r.movesIn {
 		if m.attributes != nil {
 			made[m.from], made[filepath.Dir(m.from)] = true, true

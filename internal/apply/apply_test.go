@@ -138,7 +138,7 @@ func checkSame(t *testing.T, root string, want map[string]entry) {
 func runOn(t *testing.T, disk *testDisk, undo bool, logDirs ...string) error {
 	t.Helper()
 	return Run(t.Context(), Options{
-		Plan: filepath.Join(disk.root, "plan"), LogDirs: logDirs, Undo: undo, Disk: disk,
+		PlanDir: filepath.Join(disk.root, "plan"), LogDirs: logDirs, Undo: undo, Disk: disk,
 		OnChecked: func([]LogDir) error { return nil }, Progress: func(int64, int64) {},
 	})
 }
@@ -287,7 +287,7 @@ func TestTheBrokersLockIsRespectedAndHeld(t *testing.T) {
 	check(t, lock(unix.F_UNLCK))
 	checkSame(t, root, start)
 	check(t, Run(t.Context(), Options{
-		Plan: filepath.Join(root, "plan"), Disk: LocalDisk{}, OnChecked: func([]LogDir) error { return nil },
+		PlanDir: filepath.Join(root, "plan"), Disk: LocalDisk{}, OnChecked: func([]LogDir) error { return nil },
 		Progress: func(int64, int64) {
 			if lock(unix.F_WRLCK) == nil {
 				t.Error("a broker could take the lock")

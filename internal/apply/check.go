@@ -20,8 +20,8 @@ type logDir struct {
 	LogDir
 	plan *plan.LogDir
 	// indexInPlan is its position in the plan's LogDirs.
-	number     int
-	attributes Attributes
+	indexInPlan int
+	attributes  Attributes
 	// resuming says that a run on it was cut off.
 	resuming bool
 	// renamed has the new path of each rename that has been done, by its old path, and takenNames has those new paths.
@@ -51,20 +51,20 @@ func (r *run) findLogDirs(p *plan.Plan) (dirs []*logDir, err error) {
 			continue
 		}
 		if len(r.LogDirs) > 0 && path == "" && len(given) == 0 || !ofCluster && len(r.LogDirs) > len(paths) {
-			return nil, fmt.Errorf("%s: is for other log directories of node %d than the %d that were given; give them all, and no more", r.Plan, p.LogDirs[i].NodeID, len(r.LogDirs))
+			return nil, fmt.Errorf("%s: is for other log directories of node %d than the %d that were given; give them all, and no more", r.PlanDir, p.LogDirs[i].NodeID, len(r.LogDirs))
 		}
 		switch dir := p.LogDirs[i]; {
 		case path != "":
 		case len(given) > 0:
 			path, given = given[0], given[1:]
 		case dir.Absolute == "":
-			return nil, fmt.Errorf("%s: was made from %s, which is not a directory on a disk; give the broker's log directories", r.Plan, dir.Source)
-		case exists(filepath.Join(r.Plan, dir.Relative)):
-			path = filepath.Join(r.Plan, dir.Relative)
+			return nil, fmt.Errorf("%s: was made from %s, which is not a directory on a disk; give the broker's log directories", r.PlanDir, dir.Source)
+		case exists(filepath.Join(r.PlanDir, dir.Relative)):
+			path = filepath.Join(r.PlanDir, dir.Relative)
 		default:
 			path = dir.Absolute
 		}
-		d := &logDir{run: r, plan: &p.LogDirs[i], number: i, renamed: map[string]string{}, takenNames: map[string]bool{}}
+		d := &logDir{run: r, plan: &p.LogDirs[i], indexInPlan: i, renamed: map[string]string{}, takenNames: map[string]bool{}}
 		if d.Path, err = realPath(path); err != nil {
 			return nil, fmt.Errorf("%w; give the broker's log directories", err)
 		}
@@ -76,7 +76,7 @@ func (r *run) findLogDirs(p *plan.Plan) (dirs []*logDir, err error) {
 		}
 		d.NodeID, d.resuming, dirs = d.plan.NodeID, exists(d.unfinishedPath()), append(dirs, d)
 	}
-	return dirs, checkWritable(r.Plan)
+	return dirs, checkWritable(r.PlanDir)
 }
 
 const metaName = "meta.properties"
@@ -87,8 +87,8 @@ func (d *logDir) checkDir(dir string) (Attributes, error) {
 	if err != nil {
 		return Attributes{}, err
 	}
-	if inside, _ := filepath.Rel(resolved, d.Plan); filepath.IsLocal(inside) {
-		return Attributes{}, fmt.Errorf("%s: lies in %s, where it would stop the broker; move it out", d.Plan, dir)
+	if inside, _ := filepath.Rel(resolved, d.PlanDir); filepath.IsLocal(inside) {
+		return Attributes{}, fmt.Errorf("%s: lies in %s, where it would stop the broker; move it out", d.PlanDir, dir)
 	}
 	info, err := os.Stat(dir)
 	if err != nil {
@@ -106,8 +106,8 @@ func (d *logDir) currentPath(name string) string {
 	return filepath.Join(d.Path, cmp.Or(d.renamed[path.Clean(dir)], dir), base)
 }
 
-// check compares the directory with the plan, and notes what is left to do.
-func (d *logDir) check() error {
+// checkAndQueueSteps compares the directory with the plan, and notes what is left to do.
+func (d *logDir) checkAndQueueSteps() error {
 	if meta := d.plan.Unchanged[metaName]; meta != nil && d.checkContent(d.currentPath(metaName), meta) != nil {
 		return fmt.Errorf("%s: has another meta.properties than %s of node %d had, which the plan is for", d.Path, d.plan.Source, d.plan.NodeID)
 	}
@@ -123,12 +123,12 @@ func (d *logDir) check() error {
 		known[s.Path], dirs[path.Dir(s.Path)] = true, true
 	}
 	for _, s := range slices.SortedStableFunc(slices.Values(d.plan.Steps), func(a, b plan.Step) int { return rank(a) - rank(b) }) {
-		check := d.checkExchange
+		check := d.queueExchange
 		switch s.Action {
 		case plan.Rename:
-			check = func(s plan.Step) (bool, error) { return d.checkRename(s, known[s.To]) }
+			check = func(s plan.Step) (bool, error) { return d.queueRename(s, known[s.To]) }
 		case plan.AddDirectory:
-			check = d.checkNewDir
+			check = d.queueNewDir
 		}
 		left, err := check(s)
 		if err != nil {
@@ -145,7 +145,7 @@ func (d *logDir) check() error {
 		known[name] = true
 	}
 	for dir := range dirs {
-		if err := d.checkEntries(dir, known); err != nil {
+		if err := d.checkNoNewFiles(dir, known); err != nil {
 			return err
 		}
 	}
@@ -153,9 +153,9 @@ func (d *logDir) check() error {
 }
 
 // checkNoNewFiles checks that a partition has no file that the plan does not know, and adds it to changedDirs.
-func (d *logDir) checkEntries(dir string, known map[string]bool) error {
+func (d *logDir) checkNoNewFiles(dir string, known map[string]bool) error {
 	live := d.currentPath(dir)
-	d.changedDirs[live], d.changedDirs[d.inPlan(plan.OldFile, dir)], d.changedDirs[d.inPlan(plan.NewFile, dir)] = true, true, true
+	d.changedDirs[live], d.changedDirs[d.pathInPlan(plan.OldFilePath, dir)], d.changedDirs[d.pathInPlan(plan.NewFilePath, dir)] = true, true, true
 	if dir == "." || !exists(live) {
 		return nil
 	}
@@ -173,13 +173,13 @@ func (d *logDir) checkEntries(dir string, known map[string]bool) error {
 }
 
 // pathInPlan is where the plan keeps a step's file. place is plan.OldFilePath or plan.NewFilePath.
-func (d *logDir) inPlan(place func(int, string) string, name string) string {
-	return filepath.Join(d.Plan, place(d.number, name))
+func (d *logDir) pathInPlan(place func(int, string) string, name string) string {
+	return filepath.Join(d.PlanDir, place(d.indexInPlan, name))
 }
 
 // queueRename queues a rename if it is left to do. It decides that by the old name, since no other step uses it. freed
 // says that a step moves aside the file that has the new name.
-func (d *logDir) checkRename(s plan.Step, freed bool) (left bool, err error) {
+func (d *logDir) queueRename(s plan.Step, freed bool) (left bool, err error) {
 	from, to := d.currentPath(s.Path), d.currentPath(s.To)
 	if exists(from) {
 		if err := d.checkContent(from, s.Old); err != nil || d.Undo {
@@ -197,7 +197,7 @@ func (d *logDir) checkRename(s plan.Step, freed bool) (left bool, err error) {
 }
 
 // queueNewDir queues the making of a directory, or in an undo its removal, if that is left to do.
-func (d *logDir) checkNewDir(s plan.Step) (left bool, err error) {
+func (d *logDir) queueNewDir(s plan.Step) (left bool, err error) {
 	dir := d.currentPath(s.Path)
 	if left = exists(dir) == d.Undo; left {
 		d.newDirs, err = append(d.newDirs, move{from: dir, to: dir, attributes: &d.attributes}), checkOwner(d.Path, d.attributes)
@@ -206,17 +206,17 @@ func (d *logDir) checkNewDir(s plan.Step) (left bool, err error) {
 }
 
 // queueExchange queues what is left to do of a step that moves one thing out of the log directory, another in, or both.
-func (d *logDir) checkExchange(s plan.Step) (left bool, err error) {
+func (d *logDir) queueExchange(s plan.Step) (left bool, err error) {
 	live := d.currentPath(s.Path)
-	leaving, out := s.Old, move{from: live, to: d.inPlan(plan.OldFile, s.Path)}
-	arriving, in := s.New, move{from: d.inPlan(plan.NewFile, s.Path), to: live}
+	leaving, out := s.Old, move{from: live, to: d.pathInPlan(plan.OldFilePath, s.Path)}
+	arriving, in := s.New, move{from: d.pathInPlan(plan.NewFilePath, s.Path), to: live}
 	if d.Undo {
 		original := filepath.Join(d.Path, s.Path)
 		leaving, out, arriving, in = s.New, move{from: original, to: in.from}, s.Old, move{from: out.to, to: original}
 	}
 	present := exists(live)
 	// A directory that was being moved between disks is in two parts.
-	split := d.resuming && s.Old != nil && s.Old.Kind == plan.Directory && exists(d.inPlan(plan.OldFile, s.Path))
+	split := d.resuming && s.Old != nil && s.Old.Kind == plan.Directory && exists(d.pathInPlan(plan.OldFilePath, s.Path))
 	switch {
 	case split && present:
 		if !d.Undo {
@@ -289,9 +289,9 @@ func (d *logDir) addMove(moves *[]move, m move, path string) error {
 
 // attributesFor gives a new file the owner and mode of the one that it replaces, or else those of its directory.
 func (d *logDir) attributesFor(s plan.Step, live, aside string) Attributes {
-	like := d.attributes.ofFile()
+	like := d.attributes.forFileInside()
 	if info, err := os.Stat(filepath.Dir(live)); err == nil {
-		like = attributesOf(info).ofFile()
+		like = attributesOf(info).forFileInside()
 	}
 	for _, path := range []string{aside, live} {
 		if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() {

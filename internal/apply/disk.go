@@ -49,8 +49,8 @@ type Attributes struct {
 	Modified time.Time
 }
 
-// ofFile gives the attributes for a file in a directory that has these.
-func (a Attributes) ofFile() Attributes {
+// forFileInside gives the attributes for a file in a directory that has these.
+func (a Attributes) forFileInside() Attributes {
 	return Attributes{Mode: a.Mode & 0o666, User: a.User, Group: a.Group}
 }
 

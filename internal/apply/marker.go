@@ -26,7 +26,7 @@ func (d *logDir) markUnfinished() error {
 		}
 	case err == nil:
 		// The path only helps verify to name the plan, so a disk with no room for it is no failure.
-		if err := d.writeLocation(); err != nil && !errors.Is(err, syscall.ENOSPC) {
+		if err := d.writePlanPath(); err != nil && !errors.Is(err, syscall.ENOSPC) {
 			return err
 		}
 	case !errors.Is(err, fs.ErrExist):
@@ -36,12 +36,12 @@ func (d *logDir) markUnfinished() error {
 }
 
 // writePlanPath puts the plan's path into the directory that marks the run as unfinished.
-func (d *logDir) writeLocation() error {
-	file, err := d.Disk.Create(filepath.Join(d.unfinishedPath(), plan.LocationName))
+func (d *logDir) writePlanPath() error {
+	file, err := d.Disk.Create(filepath.Join(d.unfinishedPath(), plan.PlanPathName))
 	if err != nil {
 		return err
 	}
-	_, err = file.WriteAt([]byte(d.Plan), 0)
+	_, err = file.WriteAt([]byte(d.PlanDir), 0)
 	return errors.Join(err, file.Close())
 }
 
@@ -50,7 +50,7 @@ func (d *logDir) markFinished() error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	if location := filepath.Join(d.unfinishedPath(), plan.LocationName); err == nil && info.IsDir() && exists(location) {
+	if location := filepath.Join(d.unfinishedPath(), plan.PlanPathName); err == nil && info.IsDir() && exists(location) {
 		err = d.Disk.Remove(location)
 	}
 	if err != nil {
@@ -75,7 +75,7 @@ func (d *logDir) lock() (unlock func(), err error) {
 			return nil, err
 		}
 		// If a kill leaves the file behind, the broker must be able to open it.
-		if err := errors.Join(file.Close(), d.Disk.SetAttributes(path, d.attributes.ofFile())); err != nil {
+		if err := errors.Join(file.Close(), d.Disk.SetAttributes(path, d.attributes.forFileInside())); err != nil {
 			return nil, errors.Join(err, d.Disk.Remove(path))
 		}
 	}

@@ -135,7 +135,7 @@ func (r *run) copyBytes(from, to string, size int64) error {
 	if err != nil {
 		return err
 	}
-	err = sparse.Pages(r.ctx, source, sparse.DataEnd(source, size), func(position int64, run []byte) error {
+	err = sparse.EachDataRun(r.ctx, source, sparse.DataEnd(source, size), func(position int64, run []byte) error {
 		_, err := file.WriteAt(run, position)
 		return err
 	})
@@ -185,7 +185,7 @@ func (r *run) removeNewDir(m move) error { return r.Disk.Remove(m.to) }
 
 // mkdirAll makes a directory of the plan, and adds the directories that must be synced to changed.
 func (r *run) mkdirAll(dir string, changed map[string]bool) error {
-	if dir == r.Plan || changed[dir] {
+	if dir == r.PlanDir || changed[dir] {
 		return nil
 	}
 	if err := r.mkdirAll(filepath.Dir(dir), changed); err != nil {

@@ -24,18 +24,18 @@ func (r *run) checkMovesFit() error {
 	for _, moves := range [][]move{r.movesOut, slices.Concat(r.movesOut, r.movesIn)} {
 		needed := map[uint64]int64{}
 		for _, m := range moves {
-			from, to := r.space(m.from), r.space(m.to)
+			from, to := r.spaceAt(m.from), r.spaceAt(m.to)
 			if !m.keepsSource {
 				needed[from.Device] -= m.size
 			}
 			// The plan may hold its copy of the file already. A file at the target name in a log directory is moved out
 			// first.
-			if !exists(m.to) || !strings.HasPrefix(m.to, r.Plan+string(filepath.Separator)) {
+			if !exists(m.to) || !strings.HasPrefix(m.to, r.PlanDir+string(filepath.Separator)) {
 				needed[to.Device] += m.size
 			}
 		}
 		for _, m := range moves {
-			if to := r.space(m.to); needed[to.Device] > to.Free {
+			if to := r.spaceAt(m.to); needed[to.Device] > to.Free {
 				return fmt.Errorf("%s: its disk has %d KiB free, and %d KiB are needed; make room, or move the plan to another disk",
 					filepath.Dir(m.to), to.Free>>10, needed[to.Device]>>10)
 			}
@@ -44,18 +44,18 @@ func (r *run) checkMovesFit() error {
 	return nil
 }
 
-// space describes the disk that has, or would have, the path.
-func (r *run) space(path string) Space {
+// spaceAt describes the disk that has, or would have, the path.
+func (r *run) spaceAt(path string) Space {
 	dir := filepath.Dir(path)
-	if space, known := r.spaces[dir]; known {
+	if space, known := r.spaceByDir[dir]; known {
 		return space
 	}
 	space, err := r.Disk.Space(dir)
 	if err != nil && dir != path {
-		space = r.space(dir)
+		space = r.spaceAt(dir)
 	}
-	r.spaces[dir] = space
+	r.spaceByDir[dir] = space
 	return space
 }
 
-func (r *run) sameDisk(a, b string) bool { return r.space(a).Device == r.space(b).Device }
+func (r *run) sameDisk(a, b string) bool { return r.spaceAt(a).Device == r.spaceAt(b).Device }

@@ -9,15 +9,15 @@ import (
 )
 
 // Windows cannot sync a directory, so a power cut there could lose a file.
-var errSystem = errors.New("a plan can be applied only on Linux, macOS or FreeBSD")
+var errUnsupportedOS = errors.New("a plan can be applied only on Linux, macOS or FreeBSD")
 
 func attributesOf(info fs.FileInfo) Attributes { return Attributes{Mode: info.Mode()} }
 
 func allocatedBytes(info fs.FileInfo) int64 { return info.Size() }
 
 // Space implements Disk.
-func (LocalDisk) Space(string) (Space, error) { return Space{}, errSystem }
+func (LocalDisk) Space(string) (Space, error) { return Space{}, errUnsupportedOS }
 
-func checkWritable(string) error { return errSystem }
+func checkWritable(string) error { return errUnsupportedOS }
 
-func lockFile(*os.File) error { return errSystem }
+func lockFile(*os.File) error { return errUnsupportedOS }

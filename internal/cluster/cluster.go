@@ -23,12 +23,12 @@ type Cluster struct {
 	Dirs []*logdir.LogDir
 
 	// givenCopies has each partition's directories among the paths, and cachedCopies the results of Copies.
-	givenCopies, copies map[kafka.TopicPartition][]*logdir.Partition
+	givenCopies, cachedCopies map[kafka.TopicPartition][]*logdir.Partition
 }
 
 // New refuses the directories of two clusters, and one whose meta.properties cannot be read.
 func New(found logdir.Found) (*Cluster, error) {
-	c := &Cluster{givenCopies: map[kafka.TopicPartition][]*logdir.Partition{}, copies: map[kafka.TopicPartition][]*logdir.Partition{}}
+	c := &Cluster{givenCopies: map[kafka.TopicPartition][]*logdir.Partition{}, cachedCopies: map[kafka.TopicPartition][]*logdir.Partition{}}
 	dirs := slices.Concat(found.LogDirs, found.SiblingDirs)
 	for _, p := range found.Partitions {
 		p = p.Whole()
@@ -74,7 +74,7 @@ func (c *Cluster) GivenCopies(topic string, number int32) []*logdir.Partition {
 func (c *Cluster) Copies(topic string, number int32) ([]*logdir.Partition, error) {
 	name := kafka.TopicPartition{Topic: topic, Number: number}
 	// A topic's name may come from a record, and must not lead out of the directory.
-	if copies, known := c.copies[name]; known || !kafka.LegalTopic(topic) {
+	if copies, known := c.cachedCopies[name]; known || !kafka.LegalTopic(topic) {
 		return copies, nil
 	}
 	copies := slices.Clone(c.givenCopies[name])
@@ -90,7 +90,7 @@ func (c *Cluster) Copies(topic string, number int32) ([]*logdir.Partition, error
 			copies = append(copies, p)
 		}
 	}
-	c.copies[name] = copies
+	c.cachedCopies[name] = copies
 	return copies, nil
 }
 

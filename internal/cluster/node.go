@@ -57,7 +57,7 @@ func (n *Node) mayOwn(dir *logdir.LogDir) bool {
 // owningNode finds the one node that directories without a metadata log can belong to, unless they are a ZooKeeper-era
 // broker's.
 func (n *Node) owningNode(nodes []*Node) *Node {
-	if n.MetadataDir() != nil || !n.KRaft() && n.ID >= 0 {
+	if n.MetadataDir() != nil || !n.IsKRaft() && n.ID >= 0 {
 		return nil
 	}
 	var possible, siblings []*Node
@@ -89,8 +89,8 @@ func (n *Node) MetadataDir() *logdir.LogDir {
 	return nil
 }
 
-// KRaft reports whether any file shows that the node is not of a ZooKeeper cluster.
-func (n *Node) KRaft() bool {
+// IsKRaft reports whether any file shows that the node is not of a ZooKeeper cluster.
+func (n *Node) IsKRaft() bool {
 	return slices.ContainsFunc(n.Dirs, func(d *logdir.LogDir) bool { return d.Meta().Version == 1 || HasMetadataLog(d) || d.Bootstrap != "" })
 }
 

@@ -153,8 +153,8 @@ func Covers(p, other *logdir.Partition) bool {
 	return firstOffset(p) <= deletedUpTo && p.LogEnd().Offset >= other.LogEnd().Offset && !Diverged(p, other)
 }
 
-// ReadOutcome is the result of reading one replica.
-type ReadOutcome struct {
+// ReadResult is the result of reading one replica.
+type ReadResult struct {
 	// End gives the end of what was read.
 	End func() epoch.OffsetAndEpoch
 	// Incomplete says that it lacks records which another replica may have.
@@ -163,7 +163,7 @@ type ReadOutcome struct {
 
 // ReadBest reads the first of the ranked replicas. If that result is incomplete, it returns that of the next replica
 // which is complete and reaches as far.
-func ReadBest[R any](ranked []Replica, read func(Replica) (R, ReadOutcome, error)) (R, error) {
+func ReadBest[R any](ranked []Replica, read func(Replica) (R, ReadResult, error)) (R, error) {
 	best, first, err := read(ranked[0])
 	if err != nil || !first.Incomplete {
 		return best, err

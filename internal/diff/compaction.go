@@ -15,7 +15,7 @@ type keyHash uint64
 // of aborted transactions need no later record.
 const needsSuccessor keyHash = 1
 
-func keyOf(batch *format.Header, record *format.Record, hash uint64) keyHash {
+func keyHashOf(batch *format.Header, record *format.Record, hash uint64) keyHash {
 	if record.Key == nil || batch.Control() {
 		return 0
 	}
@@ -38,8 +38,8 @@ func (u unreplaced) add(m recordHash) {
 	}
 }
 
-// replace notes that a record of either side replaces the earlier ones with its key.
-func (r *Result) replace(m recordHash) {
+// markReplaced notes that a record of either side replaces the earlier ones with its key.
+func (r *Result) markReplaced(m recordHash) {
 	for _, u := range r.unreplaced {
 		if len(u) > 0 {
 			delete(u, m.key|needsSuccessor)

@@ -84,14 +84,14 @@ func Compare(ctx context.Context, options walk.Options, decoding display.Decodin
 			}
 		}
 		sides[i] = startSide(ctx, options, partitions)
-		defer sides[i].wait()
+		defer sides[i].drain()
 	}
 	defer cancel()
 
 	for _, both := range pairs {
-		concerns := &walk.AnswerReporter{Reporter: reporter}
+		concerns := &walk.CompletenessReporter{Reporter: reporter}
 		result := &Result{Partitions: both, FirstDifference: -1, FirstGap: -1, unreplaced: [2]unreplaced{{}, {}}}
-		if err := result.align(sides, concerns); err != nil {
+		if err := result.compareRecords(sides, concerns); err != nil {
 			return err
 		}
 		// Without all of a side's files, "consistent" would be a guess.
@@ -113,8 +113,8 @@ func Compare(ctx context.Context, options walk.Options, decoding display.Decodin
 	return nil
 }
 
-// align reads both sides to the partition's end, and counts the records that are equal, differ or are on one side only.
-func (r *Result) align(sides [2]*side, reporter finding.Reporter) error {
+// compareRecords reads both sides to the partition's end, and counts the records that are equal, differ or are on one side only.
+func (r *Result) compareRecords(sides [2]*side, reporter finding.Reporter) error {
 	for i, p := range r.Partitions {
 		if sides[i].ended, sides[i].logEnd = p == nil, -1; p != nil {
 			r.logStarts[i] = p.LogStart()
@@ -133,13 +133,13 @@ func (r *Result) align(sides [2]*side, reporter finding.Reporter) error {
 		}
 		switch {
 		case len(a.hashes) > 0 && len(b.hashes) > 0:
-			a.hashes, b.hashes = r.merge(a.hashes, b.hashes)
+			a.hashes, b.hashes = r.compareHashes(a.hashes, b.hashes)
 		case len(a.hashes)+len(b.hashes) == 0:
 			return nil
 		default:
 			for i, s := range sides {
 				for _, m := range s.hashes {
-					r.onlyOn(i, m, m.offset < sides[1-i].logEnd)
+					r.countOnlyOn(i, m, m.offset < sides[1-i].logEnd)
 				}
 				s.hashes = nil
 			}
@@ -147,9 +147,9 @@ func (r *Result) align(sides [2]*side, reporter finding.Reporter) error {
 	}
 }
 
-// onlyOn counts a record that only side i has. beforeEnd says that the other log goes on after it.
-func (r *Result) onlyOn(i int, m recordHash, beforeEnd bool) {
-	r.replace(m)
+// countOnlyOn counts a record that only side i has. beforeEnd says that the other log goes on after it.
+func (r *Result) countOnlyOn(i int, m recordHash, beforeEnd bool) {
+	r.markReplaced(m)
 	if r.Only[i]++; !beforeEnd || m.offset < r.logStarts[1-i] {
 		return
 	}
@@ -158,19 +158,19 @@ func (r *Result) onlyOn(i int, m recordHash, beforeEnd bool) {
 	}
 }
 
-// merge compares two runs of hashes by offset until one runs out, and returns what is left of both.
-func (r *Result) merge(a, b []recordHash) (restA, restB []recordHash) {
+// compareHashes compares two runs of hashes by offset until one runs out, and returns what is left of both.
+func (r *Result) compareHashes(a, b []recordHash) (restA, restB []recordHash) {
 	for len(a) > 0 && len(b) > 0 {
 		switch {
 		case a[0] == b[0]:
 			r.Equal++
-			r.replace(a[0])
+			r.markReplaced(a[0])
 			a, b = a[1:], b[1:]
 		case a[0].offset < b[0].offset:
-			r.onlyOn(0, a[0], true)
+			r.countOnlyOn(0, a[0], true)
 			a = a[1:]
 		case a[0].offset > b[0].offset:
-			r.onlyOn(1, b[0], true)
+			r.countOnlyOn(1, b[0], true)
 			b = b[1:]
 		default:
 			if r.Different++; r.Different == 1 {

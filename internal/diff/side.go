@@ -13,18 +13,18 @@ import (
 	"kseg/internal/walk"
 )
 
-var seed = maphash.MakeSeed()
+var hashSeed = maphash.MakeSeed()
 
 // hashRecord's fingerprint covers a record and its producer, and not how it is batched
 // or compressed. Two different records share one with a chance of 1 in 2⁶⁴.
 func hashRecord(batch *format.Header, record *format.Record) recordHash {
 	key := hashField(record.Key)
-	sum := mix(mix(uint64(record.Timestamp), uint64(batch.ProducerID)), uint64(batch.Attributes&(format.AttrTransactional|format.AttrControl)))
+	sum := mixHash(mixHash(uint64(record.Timestamp), uint64(batch.ProducerID)), uint64(batch.Attributes&(format.AttrTransactional|format.AttrControl)))
 	// An old message has no headers, as opposed to null ones.
-	if sum = mix(mix(sum, key), hashField(record.Value)); len(record.Headers) > 0 {
-		sum = mix(sum, maphash.Bytes(seed, record.Headers))
+	if sum = mixHash(mixHash(sum, key), hashField(record.Value)); len(record.Headers) > 0 {
+		sum = mixHash(sum, maphash.Bytes(hashSeed, record.Headers))
 	}
-	return recordHash{record.Offset, sum, keyOf(batch, record, key)}
+	return recordHash{record.Offset, sum, keyHashOf(batch, record, key)}
 }
 
 // hashField hashes null and empty differently.
@@ -32,11 +32,11 @@ func hashField(field []byte) uint64 {
 	if field == nil {
 		return 1
 	}
-	return maphash.Bytes(seed, field)
+	return maphash.Bytes(hashSeed, field)
 }
 
-// mix folds next into the hash sum.
-func mix(sum, next uint64) uint64 { return bits.RotateLeft64(sum*0x9e3779b97f4a7c15, 31) ^ next }
+// mixHash folds next into the hash sum.
+func mixHash(sum, next uint64) uint64 { return bits.RotateLeft64(sum*0x9e3779b97f4a7c15, 31) ^ next }
 
 // recordHash is a record's offset and fingerprint.
 type recordHash struct {
@@ -119,7 +119,7 @@ func startSide(ctx context.Context, options walk.Options, partitions []*logdir.P
 	go func() {
 		defer close(s.chunks)
 		scan := walk.Partitions{
-			Visit:        func(*logdir.Partition) walk.Visitor { return s },
+			NewVisitor:   func(*logdir.Partition) walk.Visitor { return s },
 			NewExtractor: func(func() error) walk.Extractor { return &hasher{side: s} },
 		}
 		s.err = scan.Run(ctx, options, partitions)
@@ -181,8 +181,8 @@ func (s *side) refill(reporter finding.Reporter) error {
 	return nil
 }
 
-// wait discards the remaining chunks, so that the walk can finish once its context is cancelled.
-func (s *side) wait() {
+// drain discards the remaining chunks, so that the walk can finish once its context is cancelled.
+func (s *side) drain() {
 	for range s.chunks {
 		continue
 	}

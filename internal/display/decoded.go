@@ -9,8 +9,8 @@ import (
 	"kseg/internal/row"
 )
 
-// AppendValue appends a decoded value as the JSON that Kafka prints for it.
-func AppendValue(dst []byte, v *schema.Value) []byte {
+// AppendValueJSON appends a decoded value as the JSON that Kafka prints for it.
+func AppendValueJSON(dst []byte, v *schema.Value) []byte {
 	switch v.Kind {
 	case schema.String:
 		if quoted, valid := row.AppendQuoted(dst, v.Bytes); valid {
@@ -29,7 +29,7 @@ func AppendValue(dst []byte, v *schema.Value) []byte {
 			if v.Kind == schema.Struct {
 				dst = append(append(append(dst, '"'), item.Name()...), '"', ':')
 			}
-			return AppendValue(dst, item)
+			return AppendValueJSON(dst, item)
 		})
 	}
 	return AppendScalar(dst, v)
@@ -79,16 +79,16 @@ func AppendSummary(dst []byte, r *Record) []byte {
 	case r.DecodeErr != nil:
 		return append(append(dst, "not decoded: "...), r.DecodeErr.Error()...)
 	case r.Control != nil:
-		return appendLine(append(dst, r.ControlType.String()...), r.Control)
+		return appendMessageSummary(append(dst, r.ControlType.String()...), r.Control)
 	}
 	key, value := &r.Decoded.Key, &r.Decoded.Value
 	if key.Type == "" {
-		return appendLine(append(dst, strings.TrimSuffix(value.Type, "Record")...), value)
+		return appendMessageSummary(append(dst, strings.TrimSuffix(value.Type, "Record")...), value)
 	}
 	if dst = AppendKeySummary(dst, r); value.Type == "" {
 		return append(dst, " deleted"...)
 	}
-	return appendLine(dst, value)
+	return appendMessageSummary(dst, value)
 }
 
 // AppendKeySummary appends the part of an internal record's summary that comes from its key.
@@ -98,20 +98,20 @@ func AppendKeySummary(dst []byte, r *Record) []byte {
 	}
 	key := &r.Decoded.Key
 	if dst = append(dst, strings.TrimSuffix(key.Type, "Key")...); key.Line != "" {
-		return appendLine(dst, key)
+		return appendMessageSummary(dst, key)
 	}
 	for i := range key.Data.Items {
-		dst = AppendSummaryValue(append(dst, ' '), &key.Data.Items[i])
+		dst = AppendValueText(append(dst, ' '), &key.Data.Items[i])
 	}
 	return dst
 }
 
-// appendLine appends the message's one-line template with its fields filled in, or else each field as name=value.
-func appendLine(dst []byte, m *schema.Message) []byte {
+// appendMessageSummary appends the message's one-line template with its fields filled in, or else each field as name=value.
+func appendMessageSummary(dst []byte, m *schema.Message) []byte {
 	if m.Line == "" {
 		for i := range m.Data.Items {
 			if item := &m.Data.Items[i]; item.Kind != schema.Absent {
-				dst = appendNamed(append(dst, ' '), item)
+				dst = appendNameAndValue(append(dst, ' '), item)
 			}
 		}
 		return dst
@@ -126,24 +126,24 @@ func appendLine(dst []byte, m *schema.Message) []byte {
 		if array, counted := strings.CutPrefix(name, "#"); counted {
 			dst = row.AppendInt(dst, int64(len(m.Data.Field(array).Items)))
 		} else if hasField {
-			dst = AppendSummaryValue(dst, m.Data.Field(name))
+			dst = AppendValueText(dst, m.Data.Field(name))
 		}
 	}
 	return dst
 }
 
-func appendNamed(dst []byte, v *schema.Value) []byte {
-	return AppendSummaryValue(append(append(dst, v.Name()...), '='), v)
+func appendNameAndValue(dst []byte, v *schema.Value) []byte {
+	return AppendValueText(append(append(dst, v.Name()...), '='), v)
 }
 
-// AppendSummaryValue appends a decoded field's value for people to read: unquoted, a state by its name, an array as
+// AppendValueText appends a decoded field's value for people to read: unquoted, a state by its name, an array as
 // [a,b], and a struct as {name=value name=value}.
-func AppendSummaryValue(dst []byte, v *schema.Value) []byte {
+func AppendValueText(dst []byte, v *schema.Value) []byte {
 	switch {
 	case v.Kind == schema.Array:
-		return appendItems(dst, v, ",", AppendSummaryValue)
+		return appendItems(dst, v, ",", AppendValueText)
 	case v.Kind == schema.Struct:
-		return appendItems(dst, v, " ", appendNamed)
+		return appendItems(dst, v, " ", appendNameAndValue)
 	case v.Label() != "":
 		return append(dst, v.Label()...)
 	}

@@ -23,11 +23,11 @@ type Decoding struct {
 // Decoder masks and decodes records. Every worker has its own.
 type Decoder struct {
 	Decoding
-	// internal decodes Kafka's own records. schemaDecoder decodes by Decoding.Schemas, and is nil without them.
-	internal schema.Decoder
-	schemas  *value.Decoder
-	// masked holds the value of the last record that Mask looked at.
-	masked []byte
+	// internalDecoder decodes Kafka's own records. schemaDecoder decodes by Decoding.Schemas, and is nil without them.
+	internalDecoder schema.Decoder
+	schemaDecoder   *value.Decoder
+	// maskedValue holds the value of the last record that Mask looked at.
+	maskedValue []byte
 	// windowed stands for the KeyFormat Windowed. The key before the window is shown as Auto.
 	windowed bool
 	// unwindowed is the current record with the window cut off its key.
@@ -43,19 +43,19 @@ func (d Decoding) NewDecoder() *Decoder {
 		decoder.KeyFormat = Auto
 	}
 	if d.Schemas != nil {
-		decoder.schemas = d.Schemas.NewDecoder()
+		decoder.schemaDecoder = d.Schemas.NewDecoder()
 	}
 	return decoder
 }
 
-// Begin prepares r for the records of its batch, and reports whether they need Decode.
-func (d *Decoder) Begin(r *Record) bool {
+// BeginBatch prepares r for the records of its batch, and reports whether they need Decode.
+func (d *Decoder) BeginBatch(r *Record) bool {
 	r.KeySide.Format, r.ValueSide.Format = d.KeyFormat, d.ValueFormat
-	r.reset()
-	return r.Source.Schema != "" || r.Batch.Control() || d.schemas != nil || d.windowed || d.Strict
+	r.clearDecoded()
+	return r.Source.Schema != "" || r.Batch.Control() || d.schemaDecoder != nil || d.windowed || d.Strict
 }
 
-func (r *Record) reset() {
+func (r *Record) clearDecoded() {
 	r.Control, r.Decoded, r.DecodeErr, r.Window = nil, nil, nil, Window{}
 	r.KeySide.reset()
 	r.ValueSide.reset()
@@ -64,7 +64,7 @@ func (r *Record) reset() {
 // Decode decodes the record's key and value. Bytes that cannot be decoded set
 // DecodeErr; a returned error must end the command.
 func (d *Decoder) Decode(r *Record) error {
-	d.Begin(r)
+	d.BeginBatch(r)
 	if err := d.DecodeKey(r); err != nil {
 		return err
 	}
@@ -73,7 +73,7 @@ func (d *Decoder) Decode(r *Record) error {
 
 // DecodeKey is the first half of Decode, after BeginBatch. Kafka's own records are decoded whole.
 func (d *Decoder) DecodeKey(r *Record) error {
-	r.reset()
+	r.clearDecoded()
 	switch topic := r.Source.Schema; {
 	case r.Batch.Control():
 		d.decodeControl(r)
@@ -81,14 +81,14 @@ func (d *Decoder) DecodeKey(r *Record) error {
 		d.decodeInternal(r, topic)
 	case topic == "" && d.windowed && r.Key != nil:
 		return d.decodeWindowedKey(r)
-	case topic == "" && d.schemas != nil:
+	case topic == "" && d.schemaDecoder != nil:
 		return d.decodeSchemaKey(r, r.Record)
 	}
 	return nil
 }
 
 func (d *Decoder) decodeSchemaKey(r *Record, raw *format.Record) error {
-	decoded, err := d.schemas.Key(r.Source.Partition.Topic, raw)
+	decoded, err := d.schemaDecoder.Key(r.Source.Partition.Topic, raw)
 	if r.KeySide.setDecoded(decoded); decoded.Err != nil {
 		r.DecodeErr = fmt.Errorf("key: %w", decoded.Err)
 	}
@@ -120,10 +120,10 @@ func (d *Decoder) DecodeValue(r *Record) error {
 	if d.Strict && r.DecodeErr == nil && !r.Batch.Control() {
 		d.checkFormats(r)
 	}
-	if d.schemas == nil || r.Source.Schema != "" || r.Batch.Control() {
+	if d.schemaDecoder == nil || r.Source.Schema != "" || r.Batch.Control() {
 		return nil
 	}
-	decoded, err := d.schemas.Value(r.Source.Partition.Topic, r.Record)
+	decoded, err := d.schemaDecoder.Value(r.Source.Partition.Topic, r.Record)
 	switch r.ValueSide.setDecoded(decoded); {
 	case r.DecodeErr == nil:
 		r.DecodeErr = decoded.Err
@@ -142,7 +142,7 @@ func (d *Decoder) decodeControl(r *Record) {
 	if r.ControlType, r.DecodeErr = format.ParseControlType(r.Key); r.DecodeErr != nil {
 		return
 	}
-	if r.Control, r.DecodeErr = d.internal.DecodeControl(r.ControlType, r.Value); r.DecodeErr != nil {
+	if r.Control, r.DecodeErr = d.internalDecoder.DecodeControl(r.ControlType, r.Value); r.DecodeErr != nil {
 		r.Control = nil
 	}
 }
@@ -152,14 +152,14 @@ func (d *Decoder) decodeInternal(r *Record, topic schema.Topic) {
 		r.DecodeErr = r.maskErr
 		return
 	}
-	if r.Decoded, r.DecodeErr = d.internal.Decode(topic, r.Key, r.Value); r.DecodeErr != nil {
+	if r.Decoded, r.DecodeErr = d.internalDecoder.Decode(topic, r.Key, r.Value); r.DecodeErr != nil {
 		r.Decoded = nil
 		return
 	}
-	if key := &r.Decoded.Key; key.Type != "" && r.KeySide.decodes() {
+	if key := &r.Decoded.Key; key.Type != "" && r.KeySide.allowsDecoding() {
 		r.KeySide.message, r.KeySide.versioned = key, false
 	}
-	if message := &r.Decoded.Value; message.Type != "" && r.ValueSide.decodes() {
+	if message := &r.Decoded.Value; message.Type != "" && r.ValueSide.allowsDecoding() {
 		r.ValueSide.message, r.ValueSide.versioned = message, true
 	}
 }

@@ -33,11 +33,11 @@ func (f *Fields) Reset(r *Record) *Fields {
 func (f *Fields) Field(name string) row.Cell {
 	switch r := f.record; name {
 	case KeyFields.data:
-		return r.KeySide.cell(r.PlainKey(), &f.numberBuffers[0])
+		return r.KeySide.cell(r.KeyWithoutWindow(), &f.numberBuffers[0])
 	case ValueFields.data:
 		return r.ValueSide.cell(r.Value, &f.numberBuffers[1])
 	case headersName:
-		if len(r.Headers) > largeSize && !r.Batch.Control() {
+		if len(r.Headers) > largeRecordSize && !r.Batch.Control() {
 			return row.Cell{Large: headerList(r.Headers)}
 		} else if !r.Batch.Control() {
 			f.headers = headerList(r.Headers).Append(f.headers[:0], nil)

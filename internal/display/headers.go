@@ -36,8 +36,8 @@ func (l headerList) Part(step string) row.Cell {
 type header struct{ key, value []byte }
 
 func (h header) Append(dst []byte, spill row.Spill) []byte {
-	o := payloadValue(append(dst, `{"key":`...), KeyFields, h.key, Auto, spill)
-	return append(Payload(o, ValueFields, h.value, Auto, spill), '}')
+	o := appendPayloadValue(append(dst, `{"key":`...), KeyFields, h.key, Auto, spill)
+	return append(AppendPayload(o, ValueFields, h.value, Auto, spill), '}')
 }
 
 func (h header) Part(step string) row.Cell {

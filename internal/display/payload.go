@@ -75,16 +75,16 @@ var (
 	HeaderNameFields = &FieldNames{"name", "nameEncoding", "keySchemaId"}
 )
 
-// Payload writes a key or a value in a form from which its exact bytes can be recovered.
-func Payload(o row.Object, names *FieldNames, data []byte, format Format, spill row.Spill) row.Object {
+// AppendPayload writes a key or a value in a form from which its exact bytes can be recovered.
+func AppendPayload(o row.Object, names *FieldNames, data []byte, format Format, spill row.Spill) row.Object {
 	if format == None {
 		return o
 	}
-	return payloadValue(o.Key(names.data), names, data, format, spill)
+	return appendPayloadValue(o.Key(names.data), names, data, format, spill)
 }
 
-// payloadValue is AppendPayload for an object whose field name has been written.
-func payloadValue(o row.Object, names *FieldNames, data []byte, format Format, spill row.Spill) row.Object {
+// appendPayloadValue is AppendPayload for an object whose field name has been written.
+func appendPayloadValue(o row.Object, names *FieldNames, data []byte, format Format, spill row.Spill) row.Object {
 	if data == nil {
 		return append(o, "null"...)
 	}

@@ -60,7 +60,7 @@ type Side struct {
 // JSON is what the bytes decode to, or nil.
 func (s *Side) JSON() []byte {
 	if s.message != nil {
-		s.buffer = AppendMessage(s.buffer[:0], s.message, s.versioned)
+		s.buffer = AppendMessageJSON(s.buffer[:0], s.message, s.versioned)
 		s.json, s.message = s.buffer, nil
 	}
 	return s.json
@@ -71,20 +71,22 @@ func (s *Side) reset() {
 }
 
 // ShowsBytes reports whether undecoded bytes are displayed without conversion.
-func (s *Side) ShowsBytes() bool { return s.decodes() || s.Format == Avro || s.Format == Protobuf }
+func (s *Side) ShowsBytes() bool {
+	return s.allowsDecoding() || s.Format == Avro || s.Format == Protobuf
+}
 
-// decodes reports whether the format lets an internal topic's key or value be decoded.
-func (s *Side) decodes() bool { return s.Format == Auto || s.Format == None }
+// allowsDecoding reports whether the format lets an internal topic's key or value be decoded.
+func (s *Side) allowsDecoding() bool { return s.Format == Auto || s.Format == None }
 
 // Trailing counts the bytes left over after the Avro key and value.
 func (r *Record) Trailing() int { return r.KeySide.Trailing + r.ValueSide.Trailing }
 
-// largeSize is the most bytes of a record that are rendered in memory, where they may grow sixfold.
-const largeSize = 1 << 20
+// largeRecordSize is the most bytes of a record that are rendered in memory, where they may grow sixfold.
+const largeRecordSize = 1 << 20
 
 // Large reports whether the record should be rendered with a Spill.
 func (r *Record) Large() bool {
-	return len(r.Key)+len(r.Value)+len(r.Headers)+len(r.KeySide.json)+len(r.ValueSide.json) > largeSize
+	return len(r.Key)+len(r.Value)+len(r.Headers)+len(r.KeySide.json)+len(r.ValueSide.json) > largeRecordSize
 }
 
 // Clone copies the record's bytes, for a Decoder to decode later.

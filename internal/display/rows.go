@@ -11,10 +11,10 @@ import (
 type Rows struct {
 	// The JSON text that is cached. fileFields and segmentFields say where source is, in the rows of batches and
 	// entries and in those of records. prefix is the start of a record's row, for the batch that batch describes.
-	source      *Source
-	file, place []byte
-	batch       batchFields
-	prefix      row.Prefix
+	source                    *Source
+	fileFields, segmentFields []byte
+	batch                     batchFields
+	prefix                    row.Prefix
 }
 
 // batchFields is what a record's row takes from its batch.
@@ -27,12 +27,12 @@ func (w *Rows) setSource(source *Source) {
 	if w.source != source {
 		w.source = source
 		w.prefix.Clear()
-		w.file = row.Object(w.file[:0]).StringOrNull("file", source.Path).IntOrNull("nodeId", int64(source.Partition.NodeID()))
+		w.fileFields = row.Object(w.fileFields[:0]).StringOrNull("file", source.Path).IntOrNull("nodeId", int64(source.Partition.NodeID()))
 		base := source.Base
 		if source.Kind == format.KRaftSnapshotFile {
 			base = 0
 		}
-		w.place = row.Object(w.place[:0]).Partition(source.Partition.Topic, source.Partition.Number).IntOrNull("segment", base).
+		w.segmentFields = row.Object(w.segmentFields[:0]).Partition(source.Partition.Topic, source.Partition.Number).IntOrNull("segment", base).
 			IntOrNull("nodeId", int64(source.Partition.NodeID()))
 	}
 }
@@ -40,7 +40,7 @@ func (w *Rows) setSource(source *Source) {
 // Batch appends a batch's row.
 func (w *Rows) Batch(dst []byte, source *Source, b *decode.Piece) []byte {
 	w.setSource(source)
-	o := append(row.New(dst, "batch"), w.file...).Int("position", b.Position).Int("size", b.Size).Int("magic", int64(b.Magic))
+	o := append(row.New(dst, "batch"), w.fileFields...).Int("position", b.Position).Int("size", b.Size).Int("magic", int64(b.Magic))
 	if b.Wrapper() && b.Count < 0 {
 		o = o.Null("baseOffset").Int("lastOffset", b.LastOffset).Null("count")
 	} else {
@@ -67,12 +67,12 @@ func (w *Rows) Record(dst []byte, r *Record) []byte {
 	}
 	if !copied {
 		w.batch = batch
-		o = w.newPrefix(dst, r)
+		o = w.appendNewPrefix(dst, r)
 	}
 	if batch.control {
-		o = controlFields(o, r)
+		o = appendControlFields(o, r)
 	} else {
-		o = recordFields(o, r)
+		o = appendRecordFields(o, r)
 	}
 	if r.DecodeErr != nil {
 		o = o.StringOrNull("decodeError", r.DecodeErr.Error())
@@ -95,14 +95,14 @@ func (w *Rows) Record(dst []byte, r *Record) []byte {
 	return o.End()
 }
 
-// newPrefix appends the fields that every record has, and caches them in w.prefix.
-func (w *Rows) newPrefix(dst []byte, r *Record) row.Object {
+// appendNewPrefix appends the fields that every record has, and caches them in w.prefix.
+func (w *Rows) appendNewPrefix(dst []byte, r *Record) row.Object {
 	w.setSource(r.Source)
 	kind := "record"
 	if w.batch.control {
 		kind = "control"
 	}
-	o := append(row.New(dst, kind), w.place...).Int("position", w.batch.position).Int("offset", r.Offset)
+	o := append(row.New(dst, kind), w.segmentFields...).Int("position", w.batch.position).Int("offset", r.Offset)
 	offset := row.Digits{Value: r.Offset, End: len(o) - len(dst)}
 	o = o.Int("timestamp", r.Timestamp)
 	timestamp := row.Digits{Value: r.Timestamp, End: len(o) - len(dst)}
@@ -111,13 +111,13 @@ func (w *Rows) newPrefix(dst []byte, r *Record) row.Object {
 	return o
 }
 
-func recordFields(o row.Object, r *Record) row.Object {
+func appendRecordFields(o row.Object, r *Record) row.Object {
 	o = row.AppendInt(append(o, `,"keySize":`...), SizeOf(r.Key))
 	o = row.AppendInt(append(o, `,"valueSize":`...), SizeOf(r.Value))
-	if plain, fits := plainFields(o, r); fits {
+	if plain, fits := appendPlainFields(o, r); fits {
 		return plain
 	}
-	o = r.ValueSide.field(r.AppendKeyFields(o, KeyFields), ValueFields, r.Value, r.Spill)
+	o = r.ValueSide.appendFields(r.AppendKeyFields(o, KeyFields), ValueFields, r.Value, r.Spill)
 	if trailing := r.Trailing(); trailing > 0 {
 		o = o.Int("trailingBytes", int64(trailing))
 	}
@@ -126,7 +126,7 @@ func recordFields(o row.Object, r *Record) row.Object {
 
 // AppendKeyFields writes the key, and what follows it.
 func (r *Record) AppendKeyFields(o row.Object, names *FieldNames) row.Object {
-	o = r.KeySide.field(o, names, r.PlainKey(), r.Spill)
+	o = r.KeySide.appendFields(o, names, r.KeyWithoutWindow(), r.Spill)
 	if suffix := r.KeySuffix(); len(suffix) > 0 {
 		return append(r.Spill.Bytes(append(o.Key("keySuffix"), '"'), suffix, Hex.Encoder()), '"')
 	}
@@ -138,9 +138,9 @@ func (r *Record) AppendKeyFields(o row.Object, names *FieldNames) row.Object {
 	return o
 }
 
-// plainFields is the fast path for most records: text or null, not decoded, with no header.
-func plainFields(o row.Object, r *Record) (_ row.Object, fits bool) {
-	if len(r.Headers) > 0 || r.Value == nil || r.Spill != nil || r.Window.Size > 0 || !r.KeySide.plain() || !r.ValueSide.plain() {
+// appendPlainFields is the fast path for most records: text or null, not decoded, with no header.
+func appendPlainFields(o row.Object, r *Record) (_ row.Object, fits bool) {
+	if len(r.Headers) > 0 || r.Value == nil || r.Spill != nil || r.Window.Size > 0 || !r.KeySide.isPlain() || !r.ValueSide.isPlain() {
 		return nil, false
 	}
 	if r.Key == nil {
@@ -152,16 +152,16 @@ func plainFields(o row.Object, r *Record) (_ row.Object, fits bool) {
 	return append(o, `,"headers":[]`...), fits
 }
 
-func (s *Side) plain() bool {
+func (s *Side) isPlain() bool {
 	return s.Format == Auto && s.json == nil && s.message == nil && !s.HasSchemaID
 }
 
-// field appends the key or the value, with its encoding and schema id if it has them.
-func (s *Side) field(o row.Object, names *FieldNames, data []byte, spill row.Spill) row.Object {
+// appendFields appends the key or the value, with its encoding and schema id if it has them.
+func (s *Side) appendFields(o row.Object, names *FieldNames, data []byte, spill row.Spill) row.Object {
 	if json := s.JSON(); json != nil && s.Format != None {
 		o = spill.Text(o.Key(names.data), json, row.Verbatim)
 	} else {
-		o = Payload(o, names, data, s.Format, spill)
+		o = AppendPayload(o, names, data, s.Format, spill)
 	}
 	if s.HasSchemaID {
 		return o.Int(names.schemaID, s.SchemaID)
@@ -169,12 +169,12 @@ func (s *Side) field(o row.Object, names *FieldNames, data []byte, spill row.Spi
 	return o
 }
 
-func controlFields(o row.Object, r *Record) row.Object {
+func appendControlFields(o row.Object, r *Record) row.Object {
 	o = o.Word("controlType", r.ControlType.String())
 	if r.Control == nil {
-		return Payload(Payload(o.Null("data"), KeyFields, r.Key, Base64, r.Spill), ValueFields, r.Value, Base64, r.Spill)
+		return AppendPayload(AppendPayload(o.Null("data"), KeyFields, r.Key, Base64, r.Spill), ValueFields, r.Value, Base64, r.Spill)
 	}
-	return AppendValue(o.Key("data"), &r.Control.Data)
+	return AppendValueJSON(o.Key("data"), &r.Control.Data)
 }
 
 // SizeOf is the size of a key or value, or -1 for null.
@@ -185,19 +185,19 @@ func SizeOf(data []byte) int64 {
 	return int64(len(data))
 }
 
-// AppendMessage appends an internal record's key or value as JSON.
-func AppendMessage(dst []byte, m *schema.Message, versioned bool) []byte {
+// AppendMessageJSON appends an internal record's key or value as JSON.
+func AppendMessageJSON(dst []byte, m *schema.Message, versioned bool) []byte {
 	o := row.New(dst, m.Type)
 	if versioned {
 		o = o.Int("version", int64(m.Version))
 	}
-	return append(AppendValue(o.Key("data"), &m.Data), '}')
+	return append(AppendValueJSON(o.Key("data"), &m.Data), '}')
 }
 
 // Entry appends an entry's row.
 func (w *Rows) Entry(dst []byte, source *Source, e *Entry) []byte {
 	w.setSource(source)
-	o := append(row.New(dst, source.Kind.Extension()[1:]), w.file...)
+	o := append(row.New(dst, source.Kind.Extension()[1:]), w.fileFields...)
 	switch p := &e.Producer; source.Kind {
 	case format.IndexFile:
 		o = o.Int("offset", e.Offset.Offset).Int("position", e.Offset.Position)

@@ -12,19 +12,19 @@ import (
 // A metadata record's value starts with frameVersion, its type and its version,
 // as in Kafka's AbstractApiMessageSerde.
 const (
-	frameVersion = 1
-	frameSize    = 3
-	configRecord = 4
-	// maxKRaftBatch is KafkaRaftClient.MAX_BATCH_SIZE_BYTES.
-	maxKRaftBatch = 8 << 20
+	frameVersion     = 1
+	frameSize        = 3
+	configRecordType = 4
+	// maxKRaftBatchBytes is KafkaRaftClient.MAX_BATCH_SIZE_BYTES.
+	maxKRaftBatchBytes = 8 << 20
 )
 
 // secretFields lists, by type of metadata record, the fields that may hold a secret.
 var secretFields = [256][]string{
-	configRecord: {"value"},
-	10:           {"tokenId"},                        // DelegationTokenRecord
-	11:           {"salt", "storedKey", "serverKey"}, // UserScramCredentialRecord
-	26:           {"tokenId"},                        // RemoveDelegationTokenRecord
+	configRecordType: {"value"},
+	10:               {"tokenId"},                        // DelegationTokenRecord
+	11:               {"salt", "storedKey", "serverKey"}, // UserScramCredentialRecord
+	26:               {"tokenId"},                        // RemoveDelegationTokenRecord
 }
 
 var errDamagedSecret = errors.New("it may hold a secret, and its batch is damaged")
@@ -50,12 +50,12 @@ func (d *Decoder) Mask(r *Record) {
 	if r.Intact {
 		r.Source.identifyPipe(r)
 	}
-	notKRaft := r.Batch.ProducerID != -1 || len(r.Value) > maxKRaftBatch
+	notKRaft := r.Batch.ProducerID != -1 || len(r.Value) > maxKRaftBatchBytes
 	if r.Intact && !r.Source.NamedAsMetadata && (notKRaft || !startsAsSecret(r.Value) && !r.Source.HoldsMetadata()) {
 		return
 	}
-	d.masked = append(d.masked[:0], r.Value...)
-	decoded, err := d.internal.Decode(schema.Metadata, nil, d.masked)
+	d.maskedValue = append(d.maskedValue[:0], r.Value...)
+	decoded, err := d.internalDecoder.Decode(schema.Metadata, nil, d.maskedValue)
 	if err != nil || r.Key != nil || len(r.Headers) > 0 {
 		if r.Source.HoldsMetadata() || mayBeMetadata(r) {
 			r.maskAll(err)
@@ -63,7 +63,7 @@ func (d *Decoder) Mask(r *Record) {
 		return
 	}
 	data := &decoded.Value.Data
-	if decoded.Value.ID == configRecord && !metadata.Sensitive(metadata.ResourceType(data.Field("resourceType").Int), string(data.Field("name").Bytes)) {
+	if decoded.Value.ID == configRecordType && !metadata.Sensitive(metadata.ResourceType(data.Field("resourceType").Int), string(data.Field("name").Bytes)) {
 		return
 	}
 	for _, name := range secretFields[byte(decoded.Value.ID)] {
@@ -74,7 +74,7 @@ func (d *Decoder) Mask(r *Record) {
 		}
 		if secret := data.Field(name).Bytes; len(secret) > 0 {
 			copy(secret, Asterisks(secret))
-			r.Value, r.Masked, r.maskErr = d.masked, true, nil
+			r.Value, r.Masked, r.maskErr = d.maskedValue, true, nil
 		}
 	}
 }

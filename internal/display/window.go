@@ -16,9 +16,9 @@ type Window struct {
 // The sizes of a window. WindowKeySchema writes the start, and in a changelog a sequence number
 // after it. SessionKeySchema writes the end and then the start.
 const (
-	timeWindowSize    = 8
-	storedWindowSize  = 12
-	sessionWindowSize = 16
+	timeWindowSize      = 8
+	changelogWindowSize = 12
+	sessionWindowSize   = 16
 )
 
 var errNoWindow = errors.New("key: it does not end in a window")
@@ -26,7 +26,7 @@ var errNoWindow = errors.New("key: it does not end in a window")
 // parseWindow reads the last size bytes of a key, if they can be a window.
 func parseWindow(key []byte, size int) (Window, bool) {
 	const year3000 = 32503680000000
-	if size > len(key) || size != timeWindowSize && size != storedWindowSize && size != sessionWindowSize {
+	if size > len(key) || size != timeWindowSize && size != changelogWindowSize && size != sessionWindowSize {
 		return Window{}, false
 	}
 	suffix := key[len(key)-size:]
@@ -46,7 +46,7 @@ func findWindow(key []byte) (Window, bool) {
 		return w, true
 	}
 	plain, isPlain := parseWindow(key, timeWindowSize)
-	if stored, ok := parseWindow(key, storedWindowSize); ok && (!isPlain || stored.Start > year2000) {
+	if stored, ok := parseWindow(key, changelogWindowSize); ok && (!isPlain || stored.Start > year2000) {
 		return stored, true
 	}
 	return plain, isPlain
@@ -54,13 +54,13 @@ func findWindow(key []byte) (Window, bool) {
 
 // decodeWindowedKey cuts the window off the key, and decodes the rest if it has a schema.
 func (d *Decoder) decodeWindowedKey(r *Record) error {
-	if d.schemas != nil {
+	if d.schemaDecoder != nil {
 		// Decoding an Avro key shows where it ends.
 		if err := d.decodeSchemaKey(r, r.Record); err != nil || r.Window.Size > 0 {
 			r.KeySide.Trailing = 0
 			return err
 		}
-		r.reset()
+		r.clearDecoded()
 	}
 	window, found := findWindow(r.Key)
 	if !found {
@@ -68,7 +68,7 @@ func (d *Decoder) decodeWindowedKey(r *Record) error {
 		return nil
 	}
 	var err error
-	if d.schemas != nil {
+	if d.schemaDecoder != nil {
 		d.unwindowed = *r.Record
 		d.unwindowed.Key = r.Key[:len(r.Key)-window.Size]
 		err = d.decodeSchemaKey(r, &d.unwindowed)
@@ -77,8 +77,8 @@ func (d *Decoder) decodeWindowedKey(r *Record) error {
 	return err
 }
 
-// PlainKey is the key without its window.
-func (r *Record) PlainKey() []byte { return r.Key[:len(r.Key)-r.Window.Size] }
+// KeyWithoutWindow is the key without its window.
+func (r *Record) KeyWithoutWindow() []byte { return r.Key[:len(r.Key)-r.Window.Size] }
 
 // KeySuffix is the bytes after an Avro key that are not a window. They too make keys differ.
 func (r *Record) KeySuffix() []byte {

@@ -28,8 +28,8 @@ func (e Entry) Follows(previous Entry) bool {
 // History is a log's leader epochs in order. The last has no end.
 type History []Entry
 
-// OutOfOrder is the index of the first entry that does not follow the one before it, or -1.
-func (h History) OutOfOrder() int {
+// FirstOutOfOrder is the index of the first entry that does not follow the one before it, or -1.
+func (h History) FirstOutOfOrder() int {
 	for i := 1; i < len(h); i++ {
 		if !h[i].Follows(h[i-1]) {
 			return i

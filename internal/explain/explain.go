@@ -38,15 +38,15 @@ type Batch struct {
 
 	// bytes are the piece's bytes as in the file, and decompressed its records once they have been decompressed.
 	bytes, decompressed []byte
-	limit               int64
+	maxBatchBytes       int64
 	source              *display.Source
 	decoder             *display.Decoder
 	// damaged says that the bytes may not be whole records.
 	damaged bool
 }
 
-// rangeBytes is how much is shown of a range that is not a batch.
-const rangeBytes = 1 << 20
+// maxRangeBytes is how much is shown of a range that is not a batch.
+const maxRangeBytes = 1 << 20
 
 // Find reads the piece that holds the target.
 func Find(ctx context.Context, seeker locate.Seeker, p *logdir.Partition, target Target) (*Batch, error) {
@@ -66,7 +66,7 @@ func Find(ctx context.Context, seeker locate.Seeker, p *logdir.Partition, target
 			return nil, logdir.InputError(segment.Path, err)
 		}
 		if target.isIn(&piece.Extent) {
-			return load(log, piece, seeker)
+			return loadBatch(log, piece, seeker)
 		}
 		if !target.ByPosition && piece.Sound() && piece.BaseOffset > target.Value {
 			break
@@ -92,10 +92,10 @@ func (t Target) isIn(piece *decode.Extent) bool {
 	}
 }
 
-// load keeps a piece's bytes, and finds what is wrong with it.
-func load(log *logdir.Reader, piece *decode.Piece, seeker locate.Seeker) (*Batch, error) {
+// loadBatch keeps a piece's bytes, and finds what is wrong with it.
+func loadBatch(log *logdir.Reader, piece *decode.Piece, seeker locate.Seeker) (*Batch, error) {
 	b := &Batch{
-		Extent: piece.Extent, Segment: log.Segment, bytes: piece.Bytes, limit: cmp.Or(seeker.MaxBatchBytes, decode.DefaultMaxBatchBytes),
+		Extent: piece.Extent, Segment: log.Segment, bytes: piece.Bytes, maxBatchBytes: cmp.Or(seeker.MaxBatchBytes, decode.DefaultMaxBatchBytes),
 		source: display.SourceOf(log.Segment, display.AutoDecoder), decoder: seeker.NewDecoder(), damaged: piece.Kind != decode.Padding,
 	}
 	if f, found := walk.Describe(log, &piece.Extent); found {
@@ -113,12 +113,12 @@ func load(log *logdir.Reader, piece *decode.Piece, seeker locate.Seeker) (*Batch
 		return b, nil
 	}
 
-	size := min(piece.Size, rangeBytes)
+	size := min(piece.Size, maxRangeBytes)
 	switch {
 	case piece.Kind == decode.OverLimit || piece.Kind == decode.Padding:
 		size = min(piece.Size, format.HeaderSize)
 	case piece.Fault.Cause == decode.WrongLength || piece.Fault.Cause == decode.WrongMagic:
-		size = min(piece.Size, b.limit)
+		size = min(piece.Size, b.maxBatchBytes)
 	}
 	var buffer bytes.Buffer
 	ranges := log.NewRangeReader()

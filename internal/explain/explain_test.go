@@ -31,7 +31,7 @@ func FuzzFieldsCoverTheBatch(f *testing.F) {
 			t.Fatal(err)
 		}
 		var covered []byte
-		explained.Fields(func(field *Field) {
+		explained.EmitFields(func(field *Field) {
 			if !field.Decompressed {
 				covered = append(covered, field.Bytes...)
 			}

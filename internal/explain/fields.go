@@ -72,8 +72,8 @@ func (r *reader) emitField(name string, f Field) {
 // meaning says what a number stands for.
 type meaning func(int64) []string
 
-// number emits the bytes that were just read as a field with this value, and returns the value.
-func (r *reader) number(name string, value int64, explain meaning) int64 {
+// emitNumber emits the bytes that were just read as a field with this value, and returns the value.
+func (r *reader) emitNumber(name string, value int64, explain meaning) int64 {
 	f := Field{IsNumber: true, Number: value}
 	if explain != nil {
 		f.Meaning = explain(value)
@@ -82,16 +82,16 @@ func (r *reader) number(name string, value int64, explain meaning) int64 {
 	return value
 }
 
-func (r *reader) fixedInt(name string, size int, explain meaning) int64 {
-	return r.number(name, r.cursor.Int(size), explain)
+func (r *reader) readFixedInt(name string, size int, explain meaning) int64 {
+	return r.emitNumber(name, r.cursor.Int(size), explain)
 }
 
-func (r *reader) varint(name string, explain meaning) int64 {
-	return r.number(name, r.cursor.Varint(), explain)
+func (r *reader) readVarint(name string, explain meaning) int64 {
+	return r.emitNumber(name, r.cursor.Varint(), explain)
 }
 
-// bytes reads a key or value. A null or empty one has no bytes, and so no field.
-func (r *reader) bytes(name string, length int64, f Field) []byte {
+// readBytes reads a key or value. A null or empty one has no bytes, and so no field.
+func (r *reader) readBytes(name string, length int64, f Field) []byte {
 	if length == -1 || length == 0 {
 		return nil
 	}
@@ -112,7 +112,7 @@ func (r *reader) emitRest(why string) {
 
 func oneLine(text string) []string { return []string{text} }
 
-func asTime(ms int64) []string {
+func timeMeaning(ms int64) []string {
 	if ms < 0 {
 		return oneLine("no timestamp")
 	}
@@ -134,7 +134,7 @@ func relativeTo(base int64, label string) meaning {
 	return func(delta int64) []string { return oneLine(fmt.Sprintf("%s %d", label, base+delta)) }
 }
 
-func attributeBits(magic int8) meaning {
+func attributesMeaning(magic int8) meaning {
 	return func(bits int64) []string {
 		choose := func(mask int64, set, unset string) string {
 			if bits&mask != 0 {

@@ -10,16 +10,16 @@ import (
 	"kseg/format"
 )
 
-// rawFields emits the batch's fields with nothing masked.
-func (b *Batch) rawFields(emit func(*Field)) {
+// emitUnmaskedFields emits the batch's fields with nothing masked.
+func (b *Batch) emitUnmaskedFields(emit func(*Field)) {
 	r := newReader(b.bytes, b.Position, false, emit)
 	switch magic := b.magicToRead(); {
 	case b.Kind == decode.Padding:
 		r.emitRest("zeros, to the end of the log")
 	case magic == 2:
-		b.batchFields(r)
+		b.readBatchFields(r)
 	default:
-		b.messageFields(r, magic, b.Size)
+		b.readMessageFields(r, magic, b.Size)
 	}
 }
 
@@ -42,10 +42,10 @@ func (b *Batch) magicToRead() int8 {
 	return int8(min(b.bytes[format.FrameSize-1], 2))
 }
 
-// lengthField reads the length field and returns where the batch ends in r's data,
+// readLength reads the length field and returns where the batch ends in r's data,
 // according to that field. size is what the scanner found, or 0.
-func (r *reader) lengthField(name string, start int, size int64) int64 {
-	claimed := r.fixedInt(name, 4, func(length int64) []string {
+func (r *reader) readLength(name string, start int, size int64) int64 {
+	claimed := r.readFixedInt(name, 4, func(length int64) []string {
 		lines := oneLine(fmt.Sprintf("%d bytes in all", length+format.LogOverhead))
 		if size > 0 && length+format.LogOverhead != size {
 			lines = append(lines, fmt.Sprintf("but the range has %d", size))
@@ -63,7 +63,7 @@ func (b *Batch) actualEnd(claimedEnd int64) int64 {
 	return claimedEnd
 }
 
-func (r *reader) crcField(magic int8, end int64) {
+func (r *reader) readCRC(magic int8, end int64) {
 	stored := uint32(r.cursor.Int(4))
 	from := int64(r.cursor.Pos())
 	check := &CRC{From: r.origin + from, Length: max(0, end-from), Complete: from <= end && end <= int64(len(r.data))}
@@ -90,36 +90,36 @@ func magicMeaning(readAs int8) meaning {
 	}
 }
 
-func (b *Batch) batchFields(r *reader) {
+func (b *Batch) readBatchFields(r *reader) {
 	h := format.Header{Magic: 2}
-	h.BaseOffset = r.fixedInt("baseOffset", 8, nil)
-	end := b.actualEnd(r.lengthField("batchLength", 0, b.Size))
-	r.fixedInt("partitionLeaderEpoch", 4, nil)
-	r.fixedInt("magic", 1, magicMeaning(2))
-	r.crcField(2, end)
-	h.Attributes = uint16(r.fixedInt("attributes", 2, attributeBits(2)))
-	r.fixedInt("lastOffsetDelta", 4, relativeTo(h.BaseOffset, "last offset"))
-	h.BaseTimestamp = r.fixedInt("baseTimestamp", 8, func(ms int64) []string {
+	h.BaseOffset = r.readFixedInt("baseOffset", 8, nil)
+	end := b.actualEnd(r.readLength("batchLength", 0, b.Size))
+	r.readFixedInt("partitionLeaderEpoch", 4, nil)
+	r.readFixedInt("magic", 1, magicMeaning(2))
+	r.readCRC(2, end)
+	h.Attributes = uint16(r.readFixedInt("attributes", 2, attributesMeaning(2)))
+	r.readFixedInt("lastOffsetDelta", 4, relativeTo(h.BaseOffset, "last offset"))
+	h.BaseTimestamp = r.readFixedInt("baseTimestamp", 8, func(ms int64) []string {
 		if _, set := h.DeleteHorizon(); set {
-			return append(asTime(ms), "is the delete horizon")
+			return append(timeMeaning(ms), "is the delete horizon")
 		}
-		return asTime(ms)
+		return timeMeaning(ms)
 	})
-	h.MaxTimestamp = r.fixedInt("maxTimestamp", 8, asTime)
-	r.fixedInt("producerId", 8, specialValue(-1, "none"))
-	r.fixedInt("producerEpoch", 2, specialValue(-1, "none"))
-	r.fixedInt("baseSequence", 4, specialValue(-1, "none"))
-	r.fixedInt("recordsCount", 4, nil)
+	h.MaxTimestamp = r.readFixedInt("maxTimestamp", 8, timeMeaning)
+	r.readFixedInt("producerId", 8, specialValue(-1, "none"))
+	r.readFixedInt("producerEpoch", 2, specialValue(-1, "none"))
+	r.readFixedInt("baseSequence", 4, specialValue(-1, "none"))
+	r.readFixedInt("recordsCount", 4, nil)
 
 	end = min(end, int64(len(r.data)))
 	if h.Codec() == format.None {
-		recordFields(r, &h, end)
+		readRecordFields(r, &h, end)
 		return
 	}
-	compressed := r.bytes("records", max(0, end-format.HeaderSize), Field{Opaque: true, Meaning: oneLine("compressed with " + h.Codec().String())})
+	compressed := r.readBytes("records", max(0, end-format.HeaderSize), Field{Opaque: true, Meaning: oneLine("compressed with " + h.Codec().String())})
 	r.emitRest("not part of this batch")
 	if inner := b.decompress(r, compressed, &h); inner != nil {
-		recordFields(inner, &h, int64(len(inner.data)))
+		readRecordFields(inner, &h, int64(len(inner.data)))
 	}
 }
 
@@ -127,7 +127,7 @@ func (b *Batch) batchFields(r *reader) {
 func (b *Batch) decompress(outer *reader, compressed []byte, h *format.Header) *reader {
 	if b.decompressed == nil && len(compressed) > 0 {
 		var decoder codec.Decoder
-		if data, err := decoder.Decompress(nil, compressed, h, int(b.limit)); err == nil {
+		if data, err := decoder.Decompress(nil, compressed, h, int(b.maxBatchBytes)); err == nil {
 			b.decompressed = data
 		}
 	}
@@ -137,33 +137,33 @@ func (b *Batch) decompress(outer *reader, compressed []byte, h *format.Header) *
 	return newReader(b.decompressed, 0, true, outer.emit)
 }
 
-func recordFields(r *reader, h *format.Header, end int64) {
+func readRecordFields(r *reader, h *format.Header, end int64) {
 	null := specialValue(-1, "null")
 	for i := 0; r.ok() && int64(r.cursor.Pos()) < end; i++ {
 		r.prefix = fmt.Sprintf("record[%d].", i)
-		length := r.varint("length", nil)
+		length := r.readVarint("length", nil)
 		recordEnd := int64(r.cursor.Pos()) + length
 		if length <= 0 {
 			break
 		}
-		r.fixedInt("attributes", 1, specialValue(0, "unused"))
-		r.varint("timestampDelta", func(delta int64) []string {
+		r.readFixedInt("attributes", 1, specialValue(0, "unused"))
+		r.readVarint("timestampDelta", func(delta int64) []string {
 			if h.LogAppendTime() {
 				return oneLine("replaced by maxTimestamp")
 			}
-			return asTime(h.BaseTimestamp + delta)
+			return timeMeaning(h.BaseTimestamp + delta)
 		})
-		r.varint("offsetDelta", relativeTo(h.BaseOffset, "offset"))
-		keyLength := r.varint("keyLength", null)
+		r.readVarint("offsetDelta", relativeTo(h.BaseOffset, "offset"))
+		keyLength := r.readVarint("keyLength", null)
 		key, value := controlMeanings(h, r.data[r.cursor.Pos():])
-		r.bytes("key", keyLength, key)
+		r.readBytes("key", keyLength, key)
 		value.hasKey = keyLength >= 0
-		r.bytes("value", r.varint("valueLength", null), value)
+		r.readBytes("value", r.readVarint("valueLength", null), value)
 		prefix := r.prefix
-		for k, count := int64(0), r.varint("headersCount", nil); k < count && r.ok() && int64(r.cursor.Pos()) < recordEnd; k++ {
+		for k, count := int64(0), r.readVarint("headersCount", nil); k < count && r.ok() && int64(r.cursor.Pos()) < recordEnd; k++ {
 			r.prefix = fmt.Sprintf("%sheader[%d].", prefix, k)
-			r.bytes("key", r.varint("keyLength", nil), Field{})
-			r.bytes("value", r.varint("valueLength", null), Field{})
+			r.readBytes("key", r.readVarint("keyLength", nil), Field{})
+			r.readBytes("value", r.readVarint("valueLength", null), Field{})
 		}
 		if int64(r.cursor.Pos()) != recordEnd {
 			break
@@ -186,31 +186,31 @@ func controlMeanings(h *format.Header, fromKey []byte) (key, value Field) {
 	return key, value
 }
 
-// messageFields reads one v0 or v1 message. size is 0 for one inside a wrapper.
-func (b *Batch) messageFields(r *reader, magic int8, size int64) {
+// readMessageFields reads one v0 or v1 message. size is 0 for one inside a wrapper.
+func (b *Batch) readMessageFields(r *reader, magic int8, size int64) {
 	h, start, null := format.Header{Magic: magic}, r.cursor.Pos(), specialValue(-1, "null")
-	r.fixedInt("offset", 8, func(int64) []string {
+	r.readFixedInt("offset", 8, func(int64) []string {
 		if size == 0 && b.Magic == 1 {
 			return oneLine("relative to the wrapper")
 		}
 		return nil
 	})
-	end := r.lengthField("messageSize", start, size)
+	end := r.readLength("messageSize", start, size)
 	if size > 0 {
 		end = b.actualEnd(end)
 	}
-	r.crcField(magic, end)
-	r.fixedInt("magic", 1, magicMeaning(magic))
-	h.Attributes = uint16(r.fixedInt("attributes", 1, attributeBits(magic)))
+	r.readCRC(magic, end)
+	r.readFixedInt("magic", 1, magicMeaning(magic))
+	h.Attributes = uint16(r.readFixedInt("attributes", 1, attributesMeaning(magic)))
 	if magic == 1 {
-		r.fixedInt("timestamp", 8, asTime)
+		r.readFixedInt("timestamp", 8, timeMeaning)
 	}
-	r.bytes("key", r.fixedInt("keyLength", 4, null), Field{})
+	r.readBytes("key", r.readFixedInt("keyLength", 4, null), Field{})
 	var wrapped Field
 	if h.Wrapper() {
 		wrapped = Field{Opaque: true, Meaning: oneLine("messages, compressed with " + h.Codec().String())}
 	}
-	value := r.bytes("value", r.fixedInt("valueLength", 4, null), wrapped)
+	value := r.readBytes("value", r.readFixedInt("valueLength", 4, null), wrapped)
 	if size == 0 {
 		return
 	}
@@ -221,7 +221,7 @@ func (b *Batch) messageFields(r *reader, magic int8, size int64) {
 	inner := b.decompress(r, value, &h)
 	for i := 0; inner != nil && inner.ok() && inner.cursor.Remaining() >= format.FrameSize; i++ {
 		inner.prefix = fmt.Sprintf("message[%d].", i)
-		b.messageFields(inner, int8(min(inner.data[inner.cursor.Pos()+format.FrameSize-1], 1)), 0)
+		b.readMessageFields(inner, int8(min(inner.data[inner.cursor.Pos()+format.FrameSize-1], 1)), 0)
 	}
 	if inner != nil {
 		inner.emitRest("not a whole message")

@@ -8,17 +8,17 @@ import (
 	"kseg/internal/display"
 )
 
-// Fields gives the batch's fields in order, with their secrets masked. Those in the
+// EmitFields gives the batch's fields in order, with their secrets masked. Those in the
 // file cover it without a gap or an overlap; those of compressed records come after them.
-func (b *Batch) Fields(emit func(*Field)) {
+func (b *Batch) EmitFields(emit func(*Field)) {
 	if b.decoder.ShowSecrets || !b.mayHoldSecret() {
-		b.rawFields(emit)
+		b.emitUnmaskedFields(emit)
 		return
 	}
 	// In damaged bytes a secret can be anywhere except in a batch header.
 	hasHeader := b.Kind <= decode.OverLimit || b.Fault != nil && b.Fault.Cause == decode.WrongMagic ||
 		len(b.bytes) >= format.FrameSize && b.bytes[format.FrameSize-1] == 2
-	b.rawFields(func(f *Field) {
+	b.emitUnmaskedFields(func(f *Field) {
 		inHeader := hasHeader && !f.Decompressed && f.Position+int64(len(f.Bytes)) <= b.Position+format.HeaderSize
 		switch {
 		case inHeader || f.IsNumber && !b.damaged:
@@ -41,7 +41,7 @@ func (b *Batch) mayHoldSecret() (found bool) {
 	if b.damaged && (b.source.HoldsMetadata() || b.source.Unidentified() && display.HasSecretFrame(b.bytes)) {
 		return true
 	}
-	b.rawFields(func(f *Field) {
+	b.emitUnmaskedFields(func(f *Field) {
 		switch {
 		case found || f.IsNumber || f.Opaque || b.Control() && !b.damaged:
 		case f.isRecordValue() && (b.source.NamedAsMetadata || !f.hasKey):

@@ -23,15 +23,15 @@ var (
 	CoordinatorBehind = define("coordinator-behind", errorWith(BlocksReaders, Remedy{AppendRecords, "Before the broker starts, run " +
 		"`kseg repair`, which ends the producer's transactions and raises its epoch. Kafka's abort command would free the " +
 		"partitions, but not the transactional id."}),
-		when(OtherReplicas, errorWith(BlocksReaders, letAnotherLead)),
+		when(OtherReplicas, errorWith(BlocksReaders, checkOtherReplicas)),
 		when(NeedsAllNodes, errorWith(BlocksReaders, Remedy{NoAction, repairAll + "which ends the producer's transactions and raises its epoch."})),
 		when(Appended, warning(restartProducer)))
 
 	MarkerMissing = define("marker-missing", errorWith(BlocksReaders, Remedy{AppendRecords, "Before the broker starts, run " +
 		"`kseg repair`, which appends the marker. Do not abort a transaction that committed."}),
-		when(OtherReplicas, errorWith(BlocksReaders, letAnotherLead)),
+		when(OtherReplicas, errorWith(BlocksReaders, checkOtherReplicas)),
 		when(NeedsAllNodes, errorWith(BlocksReaders, Remedy{NoAction, repairAll + "which appends the marker. Do not abort a transaction that committed."})),
-		when(Appended, warning(markerWritten)))
+		when(Appended, warning(afterMarkerWritten)))
 
 	TransactionHangs = define("transaction-hangs", errorWith(BlocksReaders, Remedy{AppendRecords, "With the broker stopped, run " +
 		"`kseg repair`, which ends it. For a running broker, see `kseg txn`."}),
@@ -41,7 +41,7 @@ var (
 
 	CommitBeyondEnd = define("commit-beyond-end", errorWith(Lost, Remedy{AppendRecords, "Restore the partition if a copy has these " +
 		"offsets. If not, run `kseg repair` before the broker starts, which moves the commits back to the log's end."}),
-		when(OtherReplicas, warning(letAnotherLead)),
+		when(OtherReplicas, warning(checkOtherReplicas)),
 		when(NeedsAllNodes, errorWith(Lost, Remedy{NoAction, "Restore the partition if a copy has these offsets. " + repairAll +
 			"which moves the commits back to the log's end."})),
 		when(Appended, warning(Remedy{NoAction, "Restart these groups' consumers, since a running one keeps its own position."})))
@@ -58,7 +58,7 @@ const (
 )
 
 var (
-	letAnotherLead = Remedy{NoAction, "Another replica may have what this one lacks. " + verifyAll}
+	checkOtherReplicas = Remedy{NoAction, "Another replica may have what this one lacks. " + verifyAll}
 
 	restartProducer = Remedy{NoAction, "If the producer is still running, restart it: the coordinator may refuse its epoch."}
 )

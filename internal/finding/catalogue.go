@@ -23,14 +23,14 @@ type exception struct {
 
 var catalogue = map[Code]codeEntry{}
 
-// property is a Fact or an exception.
-type property interface{ addTo(*codeEntry) }
+// codeProperty is a Fact or an exception.
+type codeProperty interface{ addTo(*codeEntry) }
 
 func (f Fact) addTo(e *codeEntry)      { e.facts |= f }
 func (x exception) addTo(e *codeEntry) { e.exceptions = append(e.exceptions, x) }
 
 // define adds a code, with its usual assessment, its facts, and the conditions that give it another assessment.
-func define(code Code, usual Assessment, properties ...property) Code {
+func define(code Code, usual Assessment, properties ...codeProperty) Code {
 	e := codeEntry{usualAssessment: usual}
 	for _, p := range properties {
 		p.addTo(&e)

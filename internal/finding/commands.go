@@ -13,7 +13,7 @@ var (
 var (
 	MarkerLost = define("marker-lost", warning(Remedy{NoAction, "Run `kseg txn` on the result. A transaction without its " +
 		"marker stays open, or shares the outcome of the producer's next one."}),
-		when(MarkerWritten, warning(markerWritten)), when(Undecided, undecided))
+		when(MarkerWritten, warning(afterMarkerWritten)), when(Undecided, outcomeUndecided))
 
 	EndOffsetLowered = define("end-offset-lowered", warning(Remedy{NoAction, "A broker that leads on this log gives those " +
 		"offsets to new records. Check consumer groups that have committed past the new end, and prefer a healthy replica."}), MayLackRecords|EndsEarly|EndWasHigher)

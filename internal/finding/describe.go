@@ -13,8 +13,8 @@ type Section struct {
 
 // Description says what a code means, and what a broker does about it.
 type Description struct {
-	Code            Code
-	Meaning, Broker string
+	Code                     Code
+	Meaning, BrokerBehaviour string
 }
 
 // Summary is the first sentence of the meaning.

@@ -53,7 +53,7 @@ func TestEveryCodeIsDescribedOnce(t *testing.T) {
 	for _, section := range Sections {
 		for _, d := range section.Descriptions {
 			described[d.Code]++
-			if d.Meaning == "" || d.Broker == "" || len(d.Summary()) > 100 {
+			if d.Meaning == "" || d.BrokerBehaviour == "" || len(d.Summary()) > 100 {
 				t.Errorf("%s needs a meaning with a short first sentence, and what the broker does: %+v", d.Code, d)
 			}
 		}

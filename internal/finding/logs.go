@@ -29,12 +29,12 @@ var (
 	OffsetOverflow  = define("offset-overflow", errorWith(BlocksReaders, splitSegment), InOwnBytes)
 	SegmentTooLarge = define("segment-too-large", errorWith(NoStart, splitSegment), InOwnBytes)
 	FutureTimestamp = define("future-timestamp", warning(correctClock), InOwnBytes|NeverTransient)
-	OffsetGap       = define("offset-gap", warning(missingData), MayLackRecords|OffsetsMissing|Gap,
+	OffsetGap       = define("offset-gap", warning(restoreMissingData), MayLackRecords|OffsetsMissing|Gap,
 		when(Compacted, note(nothingToDo)),
-		when(NeverCompacted, errorWith(Lost, missingData)),
+		when(NeverCompacted, errorWith(Lost, restoreMissingData)),
 		when(InMetadataLog, errorWith(Lost, refetchMetadata)))
-	LogCutShort = define("log-cut-short", errorWith(Lost, missingData), OffsetsMissing|EndsEarly, when(BrokerRunning, note(copyAgain)))
-	LogMissing  = define("log-missing", errorWith(Lost, missingData), OffsetsMissing|Gap, when(LogUnread, warning(verifyLogFirst)))
+	LogCutShort = define("log-cut-short", errorWith(Lost, restoreMissingData), OffsetsMissing|EndsEarly, when(BrokerRunning, note(copyAgain)))
+	LogMissing  = define("log-missing", errorWith(Lost, restoreMissingData), OffsetsMissing|Gap, when(LogUnread, warning(verifyLogFirst)))
 	// LeaderEpoch is a batch whose leader epoch is wrong.
 	LeaderEpoch = define("leader-epoch", errorWith(WrongAnswers, rewriteSegment), BatchIntact, when(CopiedWithFault, warning(compareWithReplica)))
 )

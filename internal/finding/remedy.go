@@ -79,7 +79,7 @@ var (
 	copyAgain = Remedy{NoAction, "The broker was running, so the files may be from different moments. To be sure, copy them " +
 		"again with the broker stopped."}
 
-	missingData = Remedy{AcceptLoss, "If this is a copy, check that it is whole. Otherwise data is gone from this replica: " +
+	restoreMissingData = Remedy{AcceptLoss, "If this is a copy, check that it is whole. Otherwise data is gone from this replica: " +
 		"compare with another (`kseg diff`), and copy the partition from it if it has the offsets."}
 
 	compareWithReplica = Remedy{NoAction, "Compare with another replica (`kseg diff`), and prefer its copy if it verifies."}

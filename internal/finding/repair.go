@@ -21,7 +21,7 @@ var (
 		"result in its place; `kseg dump` of the bucket then gives the records that the broker no longer serves.")))
 	NoSafePlan = define("no-safe-plan", errorWith(None, askOperator("kseg cannot repair this. Copy the partition from a "+
 		"healthy replica, or move the file out of the log directory yourself, and run again.")),
-		when(Undecided, undecided),
+		when(Undecided, outcomeUndecided),
 		when(TopicNotInLog, errorWith(Discards, askOperator("To keep the topic, run again with --rebuild-metadata, which appends it to that log. "+
 			"If it was deleted, move its directories out of the log directories."))),
 		when(IdentityUnknown, errorWith(NoStart, askOperator("The cluster's id is in meta.properties on any other node, and the node's is "+
@@ -44,11 +44,11 @@ var (
 
 func askOperator(advice Advice) Remedy { return Remedy{AskOperator, advice} }
 
-var undecided = errorWith(WrongAnswers, askOperator("Find out from the producer's side how the transaction ended, or compare "+
+var outcomeUndecided = errorWith(WrongAnswers, askOperator("Find out from the producer's side how the transaction ended, or compare "+
 	"with another replica. Then run again with --lost-marker. To abort is the safer guess: it hides the records from "+
 	"read_committed consumers, and leaves them on the disk."))
 
-var markerWritten = Remedy{NoAction, "Nothing to do, unless the lost offsets held records of this transaction too: " +
+var afterMarkerWritten = Remedy{NoAction, "Nothing to do, unless the lost offsets held records of this transaction too: " +
 	"consumers get only the part of it that is left."}
 
 // MarkerWritten describes a transaction that has lost its marker.

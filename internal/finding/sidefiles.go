@@ -24,7 +24,7 @@ var (
 	AbortNotIndexed  = define("abort-not-indexed", errorWith(WrongAnswers, rebuildIndexes))
 
 	SnapshotCorrupt   = define("snapshot-corrupt", errorWith(None, replaceSnapshot), InOwnBytes, when(Unflushed, note(nothingToDo)))
-	SnapshotBeyondEnd = define("snapshot-beyond-end", errorWith(Lost, missingData), EndsEarly|EndWasHigher)
+	SnapshotBeyondEnd = define("snapshot-beyond-end", errorWith(Lost, restoreMissingData), EndsEarly|EndWasHigher)
 
 	EpochCheckpointMismatch = define("epoch-checkpoint-mismatch", errorWith(WrongAnswers, rebuildEpochs),
 		when(BrokerRunning, note(copyAgain)),
@@ -37,7 +37,7 @@ var (
 		when(EpochCheckpoint, errorWith(NoStart, rewriteEpochs)),
 		when(PartitionMetadata, errorWith(NoStart, writeTopicID)))
 	// CheckpointAhead is a checkpointed offset beyond the log's end.
-	CheckpointAhead = define("checkpoint-ahead", note(compareCheckpoint), EndsEarly|EndWasHigher, when(Confirmed, errorWith(Lost, missingData)))
+	CheckpointAhead = define("checkpoint-ahead", note(compareCheckpoint), EndsEarly|EndWasHigher, when(Confirmed, errorWith(Lost, restoreMissingData)))
 
 	KRaftSnapshotIncomplete = define("kraft-snapshot-incomplete", errorWith(WrongAnswers, restoreKRaftSnapshot))
 )

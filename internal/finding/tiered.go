@@ -7,8 +7,8 @@ var (
 	ManifestMismatch = define("manifest-mismatch", errorWith(WrongAnswers, restoreObject), when(ObjectShort, errorWith(BlocksReaders, restoreObject)))
 	ChunkCorrupt     = define("chunk-corrupt", errorWith(BlocksReaders, restoreObject), InOwnBytes|DropsNoBatch)
 
-	UploadMissing = define("upload-missing", errorWith(Lost, missingObject), OffsetsMissing,
-		when(StillReadable, errorWith(BlocksReaders, missingObject)),
+	UploadMissing = define("upload-missing", errorWith(Lost, restoreMissingObject), OffsetsMissing,
+		when(StillReadable, errorWith(BlocksReaders, restoreMissingObject)),
 		when(BrokerRunning, warning(Remedy{AskOperator, "The broker was running, so retention may have deleted these offsets since its " +
 			"files were written. If not, check that the path is the whole bucket, and look for a lifecycle rule."})))
 
@@ -45,7 +45,7 @@ var (
 		"the bucket keeps versions. `kseg salvage` of the partition gets back what is readable, and `kafka-delete-records.sh` " +
 		"moves consumers past what is not."}
 
-	missingObject = Remedy{AskOperator, "Check that the path is the whole bucket, and that no lifecycle rule expires objects. Restore " +
+	restoreMissingObject = Remedy{AskOperator, "Check that the path is the whole bucket, and that no lifecycle rule expires objects. Restore " +
 		"them if the bucket keeps versions. Until then consumers fail at these offsets, unless the disk still has them."}
 )
 
@@ -54,7 +54,7 @@ func (f Finding) InBucket() Finding {
 	switch {
 	case f.Code == Unreadable:
 	case f.Action == AcceptLoss:
-		f.Remedy = missingObject
+		f.Remedy = restoreMissingObject
 	case f.Action != NoAction && f.Action != AskOperator:
 		f.Remedy = restoreObject
 	}

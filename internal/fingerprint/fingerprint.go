@@ -59,7 +59,7 @@ func (t *Table) Find(sum Sum) *int64 {
 	if t.count == 0 {
 		return nil
 	}
-	for n := *t.head(sum); n != 0; {
+	for n := *t.bucketOf(sum); n != 0; {
 		p, i := t.pages[(n-1)/pageSize], (n-1)%pageSize
 		if p.entries[i].sum == sum {
 			return &p.entries[i].value
@@ -86,11 +86,11 @@ func (t *Table) Add(sum Sum, value int64) {
 	t.count++
 }
 
-func (t *Table) head(sum Sum) *uint32 { return &t.heads[sum[0]&uint64(len(t.heads)-1)] }
+func (t *Table) bucketOf(sum Sum) *uint32 { return &t.heads[sum[0]&uint64(len(t.heads)-1)] }
 
 // link puts the entry at a place first in its bucket's chain.
 func (t *Table) link(place uint32) {
 	p, i := t.pages[place/pageSize], place%pageSize
-	head := t.head(p.entries[i].sum)
+	head := t.bucketOf(p.entries[i].sum)
 	p.next[i], *head = *head, place+1
 }

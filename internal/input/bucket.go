@@ -29,8 +29,8 @@ type Bucket struct {
 	OtherObjects []tiered.Object
 	Plan         *tiered.Plan
 
-	resolver *resolver
-	view     *tiered.View
+	resolver     *resolver
+	segmentStore *tiered.Store
 	// entries is the listing of Dirs[0], if that was kept.
 	entries []store.Entry
 	// limitingLocal, unless nil, is a broker's partition: only the offsets that it lacks are loaded.
@@ -48,10 +48,10 @@ func RemoteSegmentOf(s *logdir.Segment) *tiered.RemoteSegment {
 	if s == nil || !s.Remote {
 		return nil
 	}
-	return BucketOf(s.Partition).Plan.SegmentAt(s.Offset)
+	return BucketOf(s.Partition).Plan.SegmentOf(s.Offset)
 }
 
-func (r *resolver) bucketAt(dir string, entries []store.Entry) *Bucket {
+func (r *resolver) newBucket(dir string, entries []store.Entry) *Bucket {
 	absolute := store.Absolute(dir)
 	owner, _ := tiered.ParseOwner(filepath.Base(store.Parent(absolute)), filepath.Base(absolute))
 	return &Bucket{Owner: owner, Dirs: []string{dir}, resolver: r, entries: entries}
@@ -62,16 +62,16 @@ func (r *resolver) addBucket(dir string, entries []store.Entry) {
 		entries = nil
 	}
 	r.keptListing = r.keptListing || entries != nil
-	if b := r.bucketAt(dir, entries); r.options.Filter.mayKeep(b.Owner) {
+	if b := r.newBucket(dir, entries); r.options.Filter.mayKeep(b.Owner) {
 		r.Sources = append(r.Sources, Source{Bucket: b})
 	} else {
 		r.filteredOut++
 	}
 }
 
-func (b *Bucket) newView() {
-	b.view = tiered.NewView(b.resolver.files.Tree, b.resolver.cache, b.Segments)
-	b.view.Options, b.view.Keys = b.resolver.files.Options, b.resolver.options.Keys
+func (b *Bucket) initSegmentStore() {
+	b.segmentStore = tiered.NewStore(b.resolver.files.Tree, b.resolver.cache, b.Segments)
+	b.segmentStore.Options, b.segmentStore.Keys = b.resolver.files.Options, b.resolver.options.Keys
 }
 
 // inputError names the object that err is about, or else the bucket's directory.
@@ -88,20 +88,20 @@ func byBase(a, b *tiered.RemoteSegment) int { return cmp.Compare(a.Base, b.Base)
 func (b *Bucket) load() (*logdir.Partition, error) {
 	slices.SortStableFunc(b.Segments, byBase)
 	b.entries = nil
-	if b.newView(); b.Local != nil {
-		return b.join()
+	if b.initSegmentStore(); b.Local != nil {
+		return b.joinToLocal()
 	}
 	p := b.newPartition()
 	known, from, until, err := b.limitsOf(b.limitingLocal)
 	if err == nil {
-		err = b.plan(b.Segments, known, from)
+		err = b.makePlan(b.Segments, known, from)
 	}
 	if err != nil {
 		return nil, err
 	}
 	b.Plan.Trim(from, until)
 	b.addChosenSegments(p)
-	b.findOrphans(p, from, until)
+	b.addOrphanedIndexes(p, from, until)
 	// Each remote segment's epochs stop at its end, so only the last segment has them all.
 	if n := len(b.Plan.Chosen); n > 0 && !b.Plan.Chosen[n-1].IsCut() {
 		p.EpochsFile = b.Plan.Chosen[n-1].Path(tiered.Epochs)
@@ -115,20 +115,20 @@ func (b *Bucket) load() (*logdir.Partition, error) {
 }
 
 func (b *Bucket) newPartition() *logdir.Partition {
-	return &logdir.Partition{Files: b.filesWithView(b.Dirs[0]), Dir: b.Dirs[0], Remote: b}
+	return &logdir.Partition{Files: b.filesWithSegmentStore(b.Dirs[0]), Dir: b.Dirs[0], Remote: b}
 }
 
-// filesWithView gives the command's files, with segmentStore mounted at dir.
-func (b *Bucket) filesWithView(dir string) *logdir.Files {
-	tree := store.NewTree(b.view)
+// filesWithSegmentStore gives the command's files, with segmentStore mounted at dir.
+func (b *Bucket) filesWithSegmentStore(dir string) *logdir.Files {
+	tree := store.NewTree(b.segmentStore)
 	tree.Meter = b.resolver.files.Tree.Meter
-	tree.Mount(dir, b.view)
+	tree.Mount(dir, b.segmentStore)
 	return b.resolver.files.WithTree(tree)
 }
 
-// plan sets b.Plan. known is the leader epochs in a broker's log directory, if any.
-func (b *Bucket) plan(remoteSegments []*tiered.RemoteSegment, known epoch.History, logStart int64) (err error) {
-	planner := tiered.Planner{View: b.view, Segments: remoteSegments, LocalEpochs: known}
+// makePlan sets b.Plan. known is the leader epochs in a broker's log directory, if any.
+func (b *Bucket) makePlan(remoteSegments []*tiered.RemoteSegment, known epoch.History, logStart int64) (err error) {
+	planner := tiered.Planner{Store: b.segmentStore, Segments: remoteSegments, LocalEpochs: known}
 	target := b.resolver.options.Target
 	if target != nil {
 		target = &tiered.Target{Value: target.Value, ByTime: target.ByTime, LogStart: logStart, ReadAll: target.ReadAll}
@@ -170,15 +170,15 @@ func (b *Bucket) addChosenSegments(p *logdir.Partition) {
 	}
 	if p.Topic, p.Number = b.Topic, b.Partition; b.TopicID != "" {
 		p.TopicIDFile = p.FilePath(sidefile.TopicIDName)
-		b.view.AddFile(p.TopicIDFile, sidefile.EncodeTopicID(b.TopicID))
+		b.segmentStore.AddFile(p.TopicIDFile, sidefile.EncodeTopicID(b.TopicID))
 	}
 }
 
-// findOrphans adds to p.OrphanedIndexes the remote segments that have lost their log, unless another segment has their
+// addOrphanedIndexes adds to p.OrphanedIndexes the remote segments that have lost their log, unless another segment has their
 // offsets.
-func (b *Bucket) findOrphans(p *logdir.Partition, from, until int64) {
+func (b *Bucket) addOrphanedIndexes(p *logdir.Partition, from, until int64) {
 	for _, rs := range b.Segments {
-		if !rs.Has(tiered.Log) && max(rs.Base, rs.End) >= from && rs.Base < until && b.Plan.SegmentAt(rs.Base) == nil {
+		if !rs.Has(tiered.Log) && max(rs.Base, rs.End) >= from && rs.Base < until && b.Plan.SegmentOf(rs.Base) == nil {
 			object := cmp.Or(rs.Object(tiered.Indexes), rs.Object(tiered.OffsetIndex), &rs.Objects[0])
 			p.OrphanedIndexes = append(p.OrphanedIndexes, logdir.File{Path: object.Path, FileName: format.FileName{Kind: format.IndexFile, Offset: rs.Base}})
 		}
@@ -187,7 +187,7 @@ func (b *Bucket) findOrphans(p *logdir.Partition, from, until int64) {
 
 // StoredSize is what an object takes in the bucket.
 func (b *Bucket) StoredSize(object *tiered.Object) (int64, error) {
-	info, err := b.view.StatObject(b.resolver.files.Context(), object)
+	info, err := b.segmentStore.StatObject(b.resolver.files.Context(), object)
 	if err != nil {
 		return 0, logdir.InputError(object.Path, err)
 	}

@@ -39,7 +39,7 @@ func (r *resolver) descend(dir, resolved string, contents logdir.Listing) {
 	}
 	r.checkLinks(dir, contents)
 	place := len(r.LogDirs)
-	if holdsPartitions := r.descendInto(r.children(dir, resolved, contents, logDir)); logDir.HasBrokerFiles || holdsPartitions {
+	if holdsPartitions := r.descendInto(r.subdirsToEnter(dir, resolved, contents, logDir)); logDir.HasBrokerFiles || holdsPartitions {
 		logDir.SetListing(contents)
 		r.LogDirs = slices.Insert(r.LogDirs, place, logDir)
 	}
@@ -54,13 +54,13 @@ func (r *resolver) reportForeign(dir string, contents logdir.Listing) bool {
 	if len(contents.Files) == 0 {
 		return false
 	}
-	elements := lastElements(store.Join(dir, contents.Files[0]))
+	elements := lastThreeElements(store.Join(dir, contents.Files[0]))
 	for _, name := range contents.Files {
 		elements[len(elements)-1] = name
 		if err := foreign.CheckName(elements); err != nil {
 			if !r.foreignReported {
 				r.foreignReported = true
-				r.fail(store.Join(dir, name), err)
+				r.addFailure(store.Join(dir, name), err)
 			}
 			return true
 		}
@@ -89,8 +89,8 @@ type subdir struct {
 	err      error
 }
 
-// children gives the directories worth entering, in the order of topic and partition.
-func (r *resolver) children(dir, resolved string, contents logdir.Listing, logDir *logdir.LogDir) []subdir {
+// subdirsToEnter gives the directories worth entering, in the order of topic and partition.
+func (r *resolver) subdirsToEnter(dir, resolved string, contents logdir.Listing, logDir *logdir.LogDir) []subdir {
 	var children []subdir
 	parent, pick := filepath.Base(resolved), r.options.Filter.forDirs(contents.Dirs)
 	for _, entry := range contents.Dirs {
@@ -175,7 +175,7 @@ func (r *resolver) descendInto(children []subdir) (holdsPartitions bool) {
 				holdsRemoteSegments, holdsPartitions = holdsRemoteSegments || isRemote && c.hasOwner, holdsPartitions || !isRemote && c.named && c.contents.HoldsSegments()
 				r.descend(c.path, c.resolved, c.contents)
 			case !logdir.IsAbsent(c.err):
-				r.fail(c.path, c.err)
+				r.addFailure(c.path, c.err)
 			}
 		}
 		clear(window)
@@ -212,7 +212,7 @@ func (r *resolver) checkLinks(dir string, contents logdir.Listing) {
 		}
 		if name, named := format.ParseDirName(entry.Name); named && r.options.Filter.keeps(name.Topic, name.Partition) {
 			if _, err := r.files.List(store.Join(dir, entry.Name)); !errors.Is(err, syscall.ENOTDIR) && err != nil {
-				r.fail(store.Join(dir, entry.Name), err)
+				r.addFailure(store.Join(dir, entry.Name), err)
 			}
 		}
 	}

@@ -26,7 +26,7 @@ func (r *resolver) parentAt(dir string) *parentDir {
 	// The file is read even if its directory cannot be listed. The store's Meter has the failure.
 	contents, _ := r.files.List(dir)
 	if r.parents[dir] = new(parentDir); tiered.HoldsRemoteSegments(contents.Files) {
-		r.parents[dir].remote = &Source{Bucket: r.bucketAt(dir, contents.Entries)}
+		r.parents[dir].remote = &Source{Bucket: r.newBucket(dir, contents.Entries)}
 	} else {
 		r.parents[dir].siblings = r.lister.Siblings(dir, contents)
 	}
@@ -52,7 +52,7 @@ func (r *resolver) addFile(path string) error {
 
 // checkForeign recognises another product's object by its name or, unless a broker could have named it, by its bytes.
 func (r *resolver) checkForeign(path string) error {
-	if err := foreign.CheckName(lastElements(path)); err != nil || format.ParseFileName(filepath.Base(path)).Offset >= 0 {
+	if err := foreign.CheckName(lastThreeElements(path)); err != nil || format.ParseFileName(filepath.Base(path)).Offset >= 0 {
 		return err
 	}
 	// A pipe's bytes can be read only once. Whatever reads the file reports why it cannot.
@@ -65,7 +65,7 @@ func (r *resolver) checkForeign(path string) error {
 	return nil
 }
 
-func lastElements(path string) []string {
+func lastThreeElements(path string) []string {
 	path = store.Absolute(path)
 	dir := store.Parent(path)
 	return []string{filepath.Base(store.Parent(dir)), filepath.Base(dir), filepath.Base(path)}

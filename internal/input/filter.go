@@ -102,7 +102,7 @@ func (k Filter) excludesDir(name string, c *subdir) (out, sure bool) {
 	return c.hasOwner && !k.keeps(c.owner.Topic, c.owner.Partition), false
 }
 
-func (k Filter) noMatch() error {
+func (k Filter) noMatchError() error {
 	var flags []string
 	for _, glob := range k.Topics {
 		flags = append(flags, "--topic "+glob)

@@ -12,11 +12,11 @@ import (
 // have been read.
 func (b *Bucket) Findings(p *logdir.Partition) []finding.Finding {
 	var found []finding.Finding
-	if f, lacks := missingStart(p); lacks && b.Local != nil {
+	if f, lacks := missingStartFinding(p); lacks && b.Local != nil {
 		found = append(found, f)
 	}
 	for _, stale := range b.Plan.Stale {
-		found = append(found, divergedSegment(p, stale))
+		found = append(found, divergedSegmentFinding(p, stale))
 	}
 	for _, rs := range b.Plan.Chosen {
 		if rs.ManifestErr != nil {
@@ -34,8 +34,8 @@ func (b *Bucket) Findings(p *logdir.Partition) []finding.Finding {
 	return found
 }
 
-// missingStart reports the offsets that a joined partition should begin with, and does not.
-func missingStart(p *logdir.Partition) (finding.Finding, bool) {
+// missingStartFinding reports the offsets that a joined partition should begin with, and does not.
+func missingStartFinding(p *logdir.Partition) (finding.Finding, bool) {
 	first, last, lacks := p.OffsetsBelowLocal()
 	for _, orphan := range p.OrphanedIndexes {
 		last = min(last, orphan.Offset-1)
@@ -44,7 +44,7 @@ func missingStart(p *logdir.Partition) (finding.Finding, bool) {
 	return p.Finding(finding.UploadMissing, p.Dir, message).Offsets(first, last).WithIf(p.RunningOrCrashed(), finding.BrokerRunning), lacks && first <= last
 }
 
-func divergedSegment(p *logdir.Partition, stale tiered.StaleSegment) finding.Finding {
+func divergedSegmentFinding(p *logdir.Partition, stale tiered.StaleSegment) finding.Finding {
 	what := "This remote segment"
 	if stale.OnDisk {
 		what = "This segment"

@@ -42,8 +42,8 @@ type Source struct {
 	namedByPath bool
 }
 
-// Named reports whether a path is the partition itself, or one of its files.
-func (s Source) Named() bool { return s.namedByPath }
+// NamedByPath reports whether a path is the partition itself, or one of its files.
+func (s Source) NamedByPath() bool { return s.namedByPath }
 
 // Dir is the partition's directory.
 func (s Source) Dir() string {
@@ -81,17 +81,17 @@ func Find(files *logdir.Files, paths []string, options Options) Result {
 	if options.Filter.Narrows() {
 		r.LogDirs, r.SiblingDirs = nil, append(r.LogDirs, r.SiblingDirs...)
 		if len(r.Sources)+len(r.Failures) == 0 && !options.Filter.KeepInternal {
-			r.fail(strings.Join(paths, ", "), options.Filter.noMatch())
+			r.addFailure(strings.Join(paths, ", "), options.Filter.noMatchError())
 		}
 	}
 	if options.Node != nil && !r.keepNode(*options.Node) && len(r.Failures) == 0 {
-		r.fail(strings.Join(paths, ", "), fmt.Errorf("holds nothing of node %d", *options.Node))
+		r.addFailure(strings.Join(paths, ", "), fmt.Errorf("holds nothing of node %d", *options.Node))
 	}
 	if options.BestReplica {
 		r.keepBestReplicas()
 	}
 	if len(options.Remote) > 0 {
-		r.join()
+		r.joinRemote()
 	}
 	r.SetSources(r.Sources)
 	return r.Result

@@ -26,8 +26,8 @@ type Tiered struct {
 	Sources []Source
 }
 
-// join finds Options.Remote, and gives each partition its Bucket.
-func (r *resolver) join() {
+// joinRemote finds Options.Remote, and gives each partition its Bucket.
+func (r *resolver) joinRemote() {
 	options := *r.options
 	if len(r.LogDirs) == 0 {
 		options.Filter = filterOf(r.Sources)
@@ -48,7 +48,7 @@ func (r *resolver) join() {
 		}
 	}
 	if len(remote.Sources)+len(remote.Failures)+remote.filteredOut == 0 {
-		remote.fail(strings.Join(options.Remote, ", "), errNoRemoteSegments)
+		remote.addFailure(strings.Join(options.Remote, ", "), errNoRemoteSegments)
 	}
 	if len(remote.Failures) > 0 {
 		// The local segments alone would be an incomplete answer.
@@ -70,7 +70,7 @@ func (r *resolver) join() {
 			s.Bucket, err = r.bucketFor(s.Partition, byID, byName[s.Partition.Name()])
 		}
 		if err != nil {
-			r.fail(s.Dir(), err)
+			r.addFailure(s.Dir(), err)
 		} else {
 			r.Sources = append(r.Sources, s)
 		}
@@ -117,11 +117,11 @@ func (r *resolver) bucketFor(p *logdir.Partition, byID map[tiered.Owner][]*Bucke
 	return b, nil
 }
 
-// join makes one partition of the remote segments and the broker's own segments, which are preferred.
-func (b *Bucket) join() (*logdir.Partition, error) {
+// joinToLocal makes one partition of the remote segments and the broker's own segments, which are preferred.
+func (b *Bucket) joinToLocal() (*logdir.Partition, error) {
 	local := b.Local
 	p := new(*local)
-	p.Files, p.Remote, p.Segments, p.Snapshots = b.filesWithView(local.Dir), b, nil, nil
+	p.Files, p.Remote, p.Segments, p.Snapshots = b.filesWithSegmentStore(local.Dir), b, nil, nil
 	known, logStart, until, err := b.limitsOf(local)
 	if err != nil {
 		return nil, err
@@ -130,7 +130,7 @@ func (b *Bucket) join() (*logdir.Partition, error) {
 	if until == math.MaxInt64 {
 		remoteSegments, own = b.withOwnSegments(), nil
 	}
-	if err := b.plan(remoteSegments, known, logStart); err != nil {
+	if err := b.makePlan(remoteSegments, known, logStart); err != nil {
 		return nil, err
 	}
 	b.Plan.Trim(logStart, until)
@@ -138,8 +138,8 @@ func (b *Bucket) join() (*logdir.Partition, error) {
 	for _, segment := range own {
 		p.AppendSegment(new(*segment))
 	}
-	p.OrphanedIndexes = slices.DeleteFunc(slices.Clone(local.OrphanedIndexes), func(f logdir.File) bool { return b.Plan.SegmentAt(f.Offset) != nil })
-	b.findOrphans(p, logStart, until)
+	p.OrphanedIndexes = slices.DeleteFunc(slices.Clone(local.OrphanedIndexes), func(f logdir.File) bool { return b.Plan.SegmentOf(f.Offset) != nil })
+	b.addOrphanedIndexes(p, logStart, until)
 
 	// The local producer snapshots and leader epochs are valid only until the local log diverges.
 	trusted := int64(math.MaxInt64)
@@ -177,7 +177,7 @@ func (b *Bucket) limitsOf(local *logdir.Partition) (known epoch.History, from, u
 		if !last.Finished() || !last.Has(tiered.Log) {
 			continue
 		}
-		err = b.view.Inspect(b.resolver.files.Context(), last)
+		err = b.segmentStore.Inspect(b.resolver.files.Context(), last)
 		laterLeader := len(known) > 0 && last.Epochs.Last() > known.Last()
 		if laterLeader || last.End >= segments[len(segments)-1].Offset && last.End >= local.LogEnd().Offset {
 			return known, from, math.MaxInt64, err
@@ -197,7 +197,7 @@ func (b *Bucket) withOwnSegments() []*tiered.RemoteSegment {
 			{Part: tiered.Log, Path: s.Path}, {Part: tiered.OffsetIndex, Path: s.Index},
 			{Part: tiered.TimeIndex, Path: s.TimeIndex}, {Part: tiered.TxnIndex, Path: s.TxnIndex},
 		}, func(o tiered.Object) bool { return o.Path == "" })
-		b.view.Add(rs)
+		b.segmentStore.Add(rs)
 		remoteSegments = append(remoteSegments, rs)
 	}
 	slices.SortStableFunc(remoteSegments, byBase)

@@ -99,7 +99,7 @@ func (s Source) Load() logdir.Found {
 			other.descend(dir, store.RealPath(dir), contents)
 			return other.Load()
 		}
-		remoteSegments, others := tiered.Group(dir, contents.Entries)
+		remoteSegments, others := tiered.GroupObjects(dir, contents.Entries)
 		b.Segments, b.OtherObjects = append(b.Segments, remoteSegments...), append(b.OtherObjects, others...)
 	}
 	loaded, err := b.load()

@@ -62,7 +62,7 @@ func (r *resolver) addObject(path, part string, source *Source) error {
 	case given.Kind != format.UnknownFile:
 		p.RequestedFile = &given
 	}
-	if bucket.Plan.SegmentAt(name.Base) == remoteSegments[at+i] {
+	if bucket.Plan.SegmentOf(name.Base) == remoteSegments[at+i] {
 		p.SetWhole(source.Partition)
 	}
 	r.add(p)
@@ -80,8 +80,8 @@ func (b *Bucket) OneSegment(planned *tiered.RemoteSegment) (*logdir.Partition, e
 	rs.Objects = planned.Objects
 	remoteSegments := []*tiered.RemoteSegment{rs}
 	b = &Bucket{Owner: b.Owner, Dirs: b.Dirs[:1], Segments: remoteSegments, Plan: &tiered.Plan{Chosen: remoteSegments}, resolver: b.resolver}
-	b.newView()
-	if err := b.view.Inspect(b.resolver.files.Context(), rs); err != nil {
+	b.initSegmentStore()
+	if err := b.segmentStore.Inspect(b.resolver.files.Context(), rs); err != nil {
 		return nil, err
 	}
 	rs.Unsupported = cmp.Or(rs.Unsupported, planned.Unsupported)

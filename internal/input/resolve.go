@@ -47,7 +47,7 @@ func newResolver(files *logdir.Files, options *Options, cache *tiered.Cache) *re
 	return &resolver{Result: Result{files: files}, options: options, cache: cache, lister: files.NewLister(), parents: map[string]*parentDir{}, visited: map[string]bool{}}
 }
 
-func (r *resolver) fail(path string, err error) {
+func (r *resolver) addFailure(path string, err error) {
 	r.Failures = append(r.Failures, logdir.InputError(path, err))
 }
 
@@ -55,7 +55,7 @@ func (r *resolver) resolveAll(paths []string) {
 	for _, path := range paths {
 		before := len(r.Sources)
 		if err := r.resolve(path); err != nil {
-			r.fail(path, err)
+			r.addFailure(path, err)
 		}
 		for i, s := range r.Sources[before:] {
 			r.Sources[before+i].namedByPath = s.Partition != nil && s.Partition.Path() == path

@@ -30,8 +30,8 @@ type Comparison struct {
 	HighestProducer *agree.ProducerID
 }
 
-// ErrNoLogs means that an inventory lacks what Compare needs.
-var ErrNoLogs = errors.New("has no summary of the transactions and commits; take it again")
+// ErrNoLogSummary means that an inventory lacks what Compare needs.
+var ErrNoLogSummary = errors.New("has no summary of the transactions and commits; take it again")
 
 // Compare finds where the leaders' logs disagree with each other. A partition that is not among leaders is assumed to
 // be on a node that was not given. coordinators counts the partitions of __transaction_state, and now is the time for
@@ -64,7 +64,7 @@ func Compare(now time.Time, nodes []*Node, leaders []Leader, coordinators int32,
 			return nil, err
 		}
 		if summary == nil {
-			return nil, fmt.Errorf("the inventory of node %d %w", n.ID, ErrNoLogs)
+			return nil, fmt.Errorf("the inventory of node %d %w", n.ID, ErrNoLogSummary)
 		}
 		if id := summary.HighestProducer; id != nil && (result.HighestProducer == nil || id.ID > result.HighestProducer.ID) {
 			result.HighestProducer = id

@@ -27,7 +27,7 @@ import (
 const Version = 1
 
 const (
-	firstBytes   = `{"type":"inventory"`
+	filePrefix   = `{"type":"inventory"`
 	maxLineBytes = 256 << 20
 )
 
@@ -101,11 +101,11 @@ func IsFile(path string) bool {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return false
 	}
-	start := make([]byte, len(firstBytes))
+	start := make([]byte, len(filePrefix))
 	return readDecompressed(path, func(text io.Reader) error {
 		_, err := io.ReadFull(text, start)
 		return err
-	}) == nil && string(start) == firstBytes
+	}) == nil && string(start) == filePrefix
 }
 
 // readDecompressed reads a file, which the user may have decompressed.
@@ -132,7 +132,7 @@ func eachLine(path string, take func(*line) error, types ...string) error {
 		lines, kind := bufio.NewScanner(text), ""
 		lines.Buffer(nil, maxLineBytes)
 		for number := 1; lines.Scan() && lines.Err() == nil; number++ {
-			if !bytes.HasPrefix(lines.Bytes(), []byte(`{"type":"`)) || number > 1 && bytes.HasPrefix(lines.Bytes(), []byte(firstBytes)) {
+			if !bytes.HasPrefix(lines.Bytes(), []byte(`{"type":"`)) || number > 1 && bytes.HasPrefix(lines.Bytes(), []byte(filePrefix)) {
 				return fmt.Errorf("line %d is not a line of this inventory", number)
 			}
 			if kind = string(row.TypeOf(lines.Bytes())); !slices.Contains(types, kind) {
@@ -167,7 +167,7 @@ func eachLine(path string, take func(*line) error, types ...string) error {
 	return nil
 }
 
-var errInvalid = errors.New("a field is missing or out of range")
+var errInvalidField = errors.New("a field is missing or out of range")
 
 // Read reads a file that IsFile accepts. It skips the types of line and the fields that it does not know.
 func Read(path string) (*Node, error) {
@@ -182,7 +182,7 @@ func Read(path string) (*Node, error) {
 		case n != nil && l.Finding != nil:
 			return n.addFinding(l.Finding)
 		}
-		return errInvalid
+		return errInvalidField
 	}, "inventory", "replica", "finding")
 	if err != nil {
 		return nil, err
@@ -196,7 +196,7 @@ func Read(path string) (*Node, error) {
 	n.Logs = func() (logs *agree.Summary, err error) {
 		err = eachLine(path, func(l *line) error {
 			if logs = l.Logs; logs != nil && !logs.Valid() {
-				return errInvalid
+				return errInvalidField
 			}
 			return nil
 		}, "logs")
@@ -206,7 +206,7 @@ func Read(path string) (*Node, error) {
 		clients := new(Clients)
 		err := eachLine(path, func(l *line) error {
 			if clients = l.Clients; clients == nil {
-				return errInvalid
+				return errInvalidField
 			}
 			return nil
 		}, "clients")
@@ -220,7 +220,7 @@ func intern(text string) string { return unique.Make(text).Value() }
 
 func (n *Node) addReplica(r *Replica) error {
 	if r.Start < 0 || r.End.Offset < r.Start {
-		return errInvalid
+		return errInvalidField
 	}
 	r.Topic, r.TopicID, r.Segments = intern(r.Topic), intern(r.TopicID), slices.Clone(r.Segments)
 	r.Epochs, r.Holes = epoch.History(nil).Append(r.Epochs...), cluster.Union(r.Holes...)
@@ -233,7 +233,7 @@ func (n *Node) addFinding(f *findingRow) error {
 	const maxFileBytes = 1 << 50
 	assessment, known := finding.ParseAssessment(f.Severity, f.Effect, finding.Advice(intern(f.Advice)))
 	if !known || strings.Trim(f.Code, "abcdefghijklmnopqrstuvwxyz0123456789-") != "" || max(f.Position, f.Length) > maxFileBytes {
-		return errInvalid
+		return errInvalidField
 	}
 	n.Findings = append(n.Findings, finding.Finding{
 		Code: finding.Code(intern(f.Code)), Assessment: assessment, Topic: intern(f.Topic), Partition: f.Partition, File: f.File,

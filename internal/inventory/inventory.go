@@ -57,8 +57,8 @@ type Dir struct {
 	// CleanShutdownEpoch is the broker epoch that a clean shutdown left in it.
 	CleanShutdownEpoch int64 `json:"cleanEpoch"`
 	HasMetadataLog     bool  `json:"hasMetadataLog"`
-	// Bootstrap is the name of the file that has the first metadata records, if it is there.
-	Bootstrap string `json:"bootstrap,omitempty"`
+	// BootstrapName is the name of the file that has the first metadata records, if it is there.
+	BootstrapName string `json:"bootstrap,omitempty"`
 	// Tiered says that the directory shows tiered storage to be turned on.
 	Tiered bool `json:"tiered,omitempty"`
 }
@@ -138,15 +138,15 @@ type Metadata struct {
 	Incomplete bool `json:"incomplete"`
 	// SnapshotEnd is the offset after the newest snapshot, and LastChangeOffset that of the last change that a person
 	// asked for, such as a topic, a setting or an ACL.
-	SnapshotEnd int64   `json:"snapshotEnd"`
-	LastChange  int64   `json:"lastChange"`
-	Voters      []Voter `json:"voters"`
+	SnapshotEnd      int64   `json:"snapshotEnd"`
+	LastChangeOffset int64   `json:"lastChange"`
+	Voters           []Voter `json:"voters"`
 	// NextProducerID begins the next block that the controller hands out.
 	NextProducerID int64 `json:"nextProducerId"`
-	// ELR says that the cluster tracks eligible leader replicas.
-	ELR     bool     `json:"elr"`
-	Brokers []Broker `json:"brokers"`
-	Topics  []Topic  `json:"topics"`
+	// TracksELR says that the cluster tracks eligible leader replicas.
+	TracksELR bool     `json:"elr"`
+	Brokers   []Broker `json:"brokers"`
+	Topics    []Topic  `json:"topics"`
 	// DeletedTopicIDs has the ids of the topics whose deletion is still in the log.
 	DeletedTopicIDs []string `json:"deleted"`
 	Events          []Event  `json:"events"`

@@ -15,7 +15,7 @@ import (
 func dirOf(dir *logdir.LogDir) Dir {
 	d := Dir{Path: dir.Path, ID: dir.Meta().DirectoryID, CleanShutdownEpoch: cleanShutdownEpoch(dir), HasMetadataLog: cluster.HasMetadataLog(dir), Tiered: dir.UsesTiering()}
 	if dir.Bootstrap != "" {
-		d.Bootstrap = filepath.Base(dir.Bootstrap)
+		d.BootstrapName = filepath.Base(dir.Bootstrap)
 	}
 	return d
 }
@@ -46,8 +46,8 @@ func (n *Node) MetadataDir() Dir {
 	return n.Dirs[max(0, slices.IndexFunc(n.Dirs, func(d Dir) bool { return d.HasMetadataLog }))]
 }
 
-// OfMetadataLog gives what an inventory would say of a node that has this metadata log.
-func OfMetadataLog(ctx context.Context, options walk.Options, p *logdir.Partition) (*Replica, *Metadata, error) {
+// SummariseMetadataLog gives what an inventory would say of a node that has this metadata log.
+func SummariseMetadataLog(ctx context.Context, options walk.Options, p *logdir.Partition) (*Replica, *Metadata, error) {
 	state, err := replayMetadata(ctx, options, load.Startup{}, p)
 	return replicaOf(p, nil), state, err
 }

@@ -32,7 +32,7 @@ func readMetadata(ctx context.Context, options walk.Options, startup load.Startu
 }
 
 func replayMetadata(ctx context.Context, options walk.Options, startup load.Startup, p *logdir.Partition) (*Metadata, error) {
-	m, topics := &Metadata{LastChange: -1}, metadata.NewTopicHistory()
+	m, topics := &Metadata{LastChangeOffset: -1}, metadata.NewTopicHistory()
 	state, err := metadata.ReadLog(ctx, options, p, metadata.Request{Reporter: finding.Discard{}, OnChange: func(c metadata.Change) error {
 		m.noteChange(c)
 		return topics.Add(c)
@@ -43,7 +43,7 @@ func replayMetadata(ctx context.Context, options walk.Options, startup load.Star
 	m.Incomplete, m.DeletedTopicIDs = state.Incomplete, metadata.IDStrings(slices.Collect(maps.Keys(topics.Deleted)))
 	slices.Sort(m.DeletedTopicIDs)
 	m.NextProducerID, m.SnapshotEnd = state.NextProducerID, p.KRaftSnapshotEnd()
-	m.ELR = slices.ContainsFunc(state.Features(), func(f metadata.Feature) bool { return f.Name == release.ELRVersion })
+	m.TracksELR = slices.ContainsFunc(state.Features(), func(f metadata.Feature) bool { return f.Name == release.ELRVersion })
 	for _, id := range state.Voters {
 		voter := Voter{ID: id}
 		if directory := state.VoterDirectories[id]; !directory.Reserved() {
@@ -63,7 +63,7 @@ func replayMetadata(ctx context.Context, options walk.Options, startup load.Star
 func topicOf(image *metadata.Image, startup load.Startup, t *metadata.Topic, created int64) Topic {
 	// This log decides the elections if this node becomes the controller, with its own static settings.
 	setting := func(name string) string {
-		return settings.Layers{Image: image, Topic: t.Name, Node: -1, File: map[string]string{name: startup.Setting(name)}}.Text(name)
+		return settings.Layers{Image: image, Topic: t.Name, Node: -1, ServerProperties: map[string]string{name: startup.Setting(name)}}.Text(name)
 	}
 	// The controller refuses a value that is no number, and the default is 1.
 	minISR, _ := strconv.Atoi(setting("min.insync.replicas"))
@@ -97,7 +97,7 @@ func (m *Metadata) noteChange(c metadata.Change) {
 	case kind == metadata.BrokerSubject && !strings.Contains(c.What, "."):
 		add("broker", strings.NewReplacer("shuttingDown", "shutting down", "directories", "log directory offline").Replace(c.What), "node "+name)
 	default:
-		m.LastChange = c.Offset
+		m.LastChangeOffset = c.Offset
 		switch {
 		case kind == metadata.TopicSubject && c.What == "deleted":
 			add("deletion", "topic deleted", name)

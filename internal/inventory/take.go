@@ -29,7 +29,7 @@ func Take(ctx context.Context, options verify.Options, of *cluster.Node, partiti
 			found.Partitions = append(found.Partitions, p)
 		}
 	}
-	n := &Node{ID: of.ID, ClusterID: of.ClusterID, KRaft: of.KRaft(), TakenAt: options.Now.UnixMilli()}
+	n := &Node{ID: of.ID, ClusterID: of.ClusterID, KRaft: of.IsKRaft(), TakenAt: options.Now.UnixMilli()}
 	for _, dir := range of.Dirs {
 		n.Running = n.Running || isLocked(store.Join(dir.Path, plan.LockName))
 		n.Dirs = append(n.Dirs, dirOf(dir))
@@ -43,7 +43,7 @@ func Take(ctx context.Context, options verify.Options, of *cluster.Node, partiti
 	for _, forecast := range result.Forecasts {
 		image = cmp.Or(image, forecast.Image)
 	}
-	transactions, logs := n.addResult(result)
+	transactions, logs := n.addVerifyResult(result)
 	options.Progress, n.Quorum = nil, quorumOf(found.Partitions)
 	strays, err := n.addStrays(ctx, options, of.Dirs)
 	if err != nil {
@@ -59,7 +59,7 @@ func Take(ctx context.Context, options verify.Options, of *cluster.Node, partiti
 		return nil, err
 	}
 	n.markTopicsInMetadata(state)
-	n.addLostStarts()
+	n.addHolesAtLogStarts()
 	n.Metadata = func() (*Metadata, error) { return state, nil }
 	n.Clients = func() (*Clients, error) { return readClients(ctx, options.Options, found, transactions) }
 	return n, ctx.Err()
@@ -79,7 +79,7 @@ func cleanShutdownEpoch(dir *logdir.LogDir) int64 {
 }
 
 // addVerifyResult takes over verify's result, and returns each partition's last transactions and its log.
-func (n *Node) addResult(result *verify.Result) (transactions []Transaction, logs []agree.Log) {
+func (n *Node) addVerifyResult(result *verify.Result) (transactions []Transaction, logs []agree.Log) {
 	n.Totals, n.NotChecked = result.Totals, result.NotChecked
 	for _, forecast := range result.Forecasts {
 		// The reports have the consequences and the failures.
@@ -98,7 +98,7 @@ func (n *Node) addResult(result *verify.Result) (transactions []Transaction, log
 		}
 		r := replicaOf(p, report.Findings)
 		r.Damaged, r.AfterLastPause = r.Damaged || len(report.Failures) > 0, report.AfterLastPause
-		n.Replicas, logs = append(n.Replicas, r), append(logs, report.Log())
+		n.Replicas, logs = append(n.Replicas, r), append(logs, report.AsLog())
 		for _, t := range report.LastTransactions {
 			transactions = append(transactions, Transaction{p.Topic, p.Number, t.ProducerID, string(t.State), t.FirstOffset, t.LastOffset})
 		}
@@ -132,7 +132,7 @@ func (n *Node) addStrays(ctx context.Context, options verify.Options, dirs []*lo
 	err = verify.Run(ctx, options, strays, func(report *verify.Report) error {
 		r := replicaOf(report.Partition, report.Findings)
 		r.Stray, r.HighWatermark = true, -1
-		n.Replicas, logs = append(n.Replicas, r), append(logs, report.Log())
+		n.Replicas, logs = append(n.Replicas, r), append(logs, report.AsLog())
 		return nil
 	})
 	return logs, err
@@ -172,8 +172,8 @@ func replicaOf(p *logdir.Partition, findings []finding.Finding) *Replica {
 	var holes, unconfirmed []cluster.Range
 	for _, f := range findings {
 		r.Damaged = r.Damaged || f.IsLogFault()
-		if f.Code == finding.OffsetGap && f.Severity == finding.Note && f.FirstOffset >= r.CleanedUpTo && f.FirstOffset >= r.Start && p.SegmentAt(f.LastOffset+1) != nil &&
-			p.SegmentAt(f.LastOffset+1).Path == f.File {
+		if f.Code == finding.OffsetGap && f.Severity == finding.Note && f.FirstOffset >= r.CleanedUpTo && f.FirstOffset >= r.Start && p.SegmentWithBase(f.LastOffset+1) != nil &&
+			p.SegmentWithBase(f.LastOffset+1).Path == f.File {
 			r.Gaps = append(r.Gaps, cluster.Range{First: f.FirstOffset, End: f.LastOffset + 1})
 		}
 		// A batch that is torn in a closed segment was once complete.
@@ -210,9 +210,9 @@ func (n *Node) UsesTiering() bool {
 		slices.ContainsFunc(n.Replicas, func(r *Replica) bool { return schema.Topic(r.Topic) == schema.RemoteLog })
 }
 
-// addLostStarts adds a hole to each log whose checkpoint and epochs say that it begins below its first segment. Without
+// addHolesAtLogStarts adds a hole to each log whose checkpoint and epochs say that it begins below its first segment. Without
 // the rest of the node, such a partition looks like a tiered one.
-func (n *Node) addLostStarts() {
+func (n *Node) addHolesAtLogStarts() {
 	if n.UsesTiering() {
 		return
 	}

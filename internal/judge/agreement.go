@@ -37,7 +37,7 @@ func (c *Cluster) compareLogs() error {
 	}
 	// The fixes are not used, so their time does not matter.
 	compared, err := inventory.Compare(time.Time{}, nodes, leaders, coordinators, false)
-	if errors.Is(err, inventory.ErrNoLogs) {
+	if errors.Is(err, inventory.ErrNoLogSummary) {
 		c.NotChecked = append(c.NotChecked, "whether the logs of different nodes agree: "+err.Error()+".")
 		return nil
 	} else if err != nil {
@@ -94,7 +94,7 @@ func (c *Cluster) addDisagreements(found []finding.Finding, partitions map[kafka
 		reported[subjectOf(f)] = true
 		switch p := partitions[f.TopicPartition()]; {
 		case p == nil:
-			c.report(Damaged, f)
+			c.addFinding(Damaged, f)
 		case f.Code == finding.CommitBeyondEnd:
 			p.addLoss(Lost, f, cluster.Ranges{{First: f.FirstOffset, End: f.LastOffset + 1}})
 		default:

@@ -16,7 +16,7 @@ func (c *Cluster) findLeaderCandidates(p *Partition) {
 		if a == nil {
 			continue
 		}
-		for _, id := range c.candidates(v, t, a) {
+		for _, id := range c.possibleLeaders(v, t, a) {
 			// A metadata log that needs an empty voter is unlikely to win, so only its candidates that lack records count.
 			if !v.needsEmptyVoter || !slices.ContainsFunc(p.Replicas, func(r *Replica) bool { return r.Node.ID == id && !r.Stray && len(r.LackedOffsets) == 0 }) {
 				p.Candidates = append(p.Candidates, id)
@@ -34,7 +34,7 @@ func (c *Cluster) findLeaderCandidates(p *Partition) {
 // possibleLeaders lists the nodes that may be elected if every stopped node is started. It follows
 // PartitionChangeBuilder. The controller drops the old brokers from the ISR one by one, in an order that no file gives,
 // and never looks at a log.
-func (c *Cluster) candidates(v *metadataView, t *inventory.Topic, a *inventory.Assignment) []int32 {
+func (c *Cluster) possibleLeaders(v *nodeMetadata, t *inventory.Topic, a *inventory.Assignment) []int32 {
 	only := func(ids []int32, wanted func(int32) bool) []int32 {
 		return slices.DeleteFunc(slices.Clone(ids), func(id int32) bool { return !wanted(id) })
 	}
@@ -49,10 +49,10 @@ func (c *Cluster) candidates(v *metadataView, t *inventory.Topic, a *inventory.A
 	// A member of the ELR stays there unless it reports an unclean shutdown, and then wins as soon as it is back.
 	// A member of the ISR joins the ELR if it leaves fewer than min.insync.replicas behind.
 	eligible := a.ELR
-	if v.ELR && len(a.ISR) <= min(t.MinISR, len(a.Replicas)) {
+	if v.TracksELR && len(a.ISR) <= min(t.MinISR, len(a.Replicas)) {
 		eligible = slices.Concat(a.ISR, a.ELR)
 	}
-	mayWin := only(eligible, func(id int32) bool { return c.byID[id] == nil || isClean(id) })
+	mayWin := only(eligible, func(id int32) bool { return c.nodesByID[id] == nil || isClean(id) })
 	if slices.ContainsFunc(eligible, isClean) {
 		return mayWin
 	}
@@ -75,7 +75,7 @@ func (c *Cluster) noteAssumedCleanElections() {
 			continue
 		}
 		if slices.ContainsFunc(p.Replicas, func(r *Replica) bool {
-			return !r.Electable && !r.Stray && slices.Contains(p.assignment.Replicas, r.Node.ID) && len(p.truncatedBy(r)) > 0
+			return !r.Electable && !r.Stray && slices.Contains(p.assignment.Replicas, r.Node.ID) && len(p.droppedIfLeader(r)) > 0
 		}) {
 			names = append(names, p.TopicPartition.String())
 		}
@@ -86,12 +86,12 @@ func (c *Cluster) noteAssumedCleanElections() {
 	}
 }
 
-func (c *Cluster) isRunning(id int32) bool { return c.byID[id] != nil && c.byID[id].Running }
+func (c *Cluster) isRunning(id int32) bool { return c.nodesByID[id] != nil && c.nodesByID[id].Running }
 
 // stoppedCleanly reports whether the controller will count a broker's last shutdown as clean. It follows
 // ClusterControlManager.registerBroker and LogManager.readBrokerEpochFromCleanShutdownFiles.
-func (c *Cluster) stoppedCleanly(v *metadataView, id int32) bool {
-	n := c.byID[id]
+func (c *Cluster) stoppedCleanly(v *nodeMetadata, id int32) bool {
+	n := c.nodesByID[id]
 	broker, registered := v.brokers[id]
 	if n == nil || !registered {
 		return false

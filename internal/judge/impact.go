@@ -49,7 +49,7 @@ func (c *Cluster) Impact() (*Impact, error) {
 		if err != nil {
 			return nil, err
 		}
-		if clients.Commits, err = n.addCommits(clients.Commits); err != nil {
+		if clients.Commits, err = n.appendCommits(clients.Commits); err != nil {
 			return nil, err
 		}
 		impact.addClients(n, clients, partitions)
@@ -75,7 +75,7 @@ func (c *Cluster) Impact() (*Impact, error) {
 }
 
 // appendCommits appends the commits in the node's replicas of __consumer_offsets.
-func (n *Node) addCommits(commits []inventory.Commit) ([]inventory.Commit, error) {
+func (n *Node) appendCommits(commits []inventory.Commit) ([]inventory.Commit, error) {
 	summary, err := n.Logs()
 	if summary == nil {
 		return commits, err
@@ -120,7 +120,7 @@ func (impact *Impact) addClients(n *Node, clients *inventory.Clients, partitions
 func (p *Partition) offsetsAtRisk() cluster.Ranges {
 	var all []cluster.Range
 	for _, loss := range p.Losses {
-		if loss.Outcome > Doubtful && loss.Code != finding.ReplicaDiverged {
+		if loss.Verdict > Doubtful && loss.Code != finding.ReplicaDiverged {
 			all = append(all, loss.Offsets...)
 		}
 	}
@@ -139,7 +139,7 @@ func effectOnCommit(offset int64, p, log *Partition) string {
 			effects = append(effects, "may lie past the end")
 		}
 	}
-	if log.Outcome >= Lost {
+	if log.Verdict >= Lost {
 		effects = append(effects, "may lose this commit")
 	}
 	return strings.Join(effects, "; ")

@@ -17,12 +17,12 @@ import (
 )
 
 // Verdict says what becomes of a cluster or a partition if every node is started.
-type Outcome uint8
+type Verdict uint8
 
 // The verdicts, in rising order of severity.
 const (
 	// Safe means that starting every node loses nothing.
-	Safe Outcome = iota
+	Safe Verdict = iota
 	// Doubtful means that there are only warnings.
 	Doubtful
 	// Damaged means that files have errors, though the disks together have every record.
@@ -39,14 +39,14 @@ const (
 	WillLose
 )
 
-func (o Outcome) String() string {
+func (o Verdict) String() string {
 	return [...]string{"safe", "doubtful", "damaged", "unknown", "lost", "no-quorum", "may-lose", "will-lose"}[o]
 }
 
 // Cluster is the verdict on one cluster.
 type Cluster struct {
 	ID      string
-	Outcome Outcome
+	Verdict Verdict
 	Nodes   []*Node
 	// MissingNodes are the nodes that the metadata names and that were not given.
 	MissingNodes []int32
@@ -61,13 +61,13 @@ type Cluster struct {
 	// NotChecked says, in sentences, what the comparison of the nodes has left out.
 	NotChecked []string
 
-	byID map[int32]*Node
+	nodesByID map[int32]*Node
 	// followersOnlyLag says that followers lack only what they were still fetching, and that the caller allows for
 	// that.
 	followersOnlyLag bool
 	// newestMetadata is the best metadata log of any node, and possibleMetadata the logs that may win the election.
-	newestMetadata   *metadataView
-	possibleMetadata []*metadataView
+	newestMetadata   *nodeMetadata
+	possibleMetadata []*nodeMetadata
 }
 
 // Node is an inventory, with what the comparison has added.
@@ -100,12 +100,12 @@ func New(inventories []*inventory.Node) (*Cluster, error) { return newCluster(in
 
 // newCluster is New. With allowLag, it only warns of the records that followers were still fetching.
 func newCluster(inventories []*inventory.Node, allowLag bool) (*Cluster, error) {
-	c := &Cluster{ID: inventories[0].ClusterID, byID: map[int32]*Node{}}
+	c := &Cluster{ID: inventories[0].ClusterID, nodesByID: map[int32]*Node{}}
 	for _, of := range inventories {
 		n := newNode(of)
-		c.Nodes, c.byID[n.ID] = append(c.Nodes, n), n
+		c.Nodes, c.nodesByID[n.ID] = append(c.Nodes, n), n
 	}
-	if err := c.electController(); err != nil {
+	if err := c.predictQuorumElection(); err != nil {
 		return nil, err
 	}
 	c.checkOutdatedInventories()
@@ -120,19 +120,19 @@ func newCluster(inventories []*inventory.Node, allowLag bool) (*Cluster, error) 
 	}
 	for _, p := range c.Partitions {
 		c.findLosses(p)
-		c.Outcome = max(c.Outcome, p.Outcome)
+		c.Verdict = max(c.Verdict, p.Verdict)
 	}
 	c.noteAssumedCleanElections()
 	c.checkMissingNodes()
 	c.checkLostDisks()
 	slices.SortFunc(c.Partitions, func(a, b *Partition) int {
-		if a.Outcome != b.Outcome || a.worstLossSize() != b.worstLossSize() {
-			return cmp.Or(cmp.Compare(b.Outcome, a.Outcome), cmp.Compare(b.worstLossSize(), a.worstLossSize()))
+		if a.Verdict != b.Verdict || a.worstLossSize() != b.worstLossSize() {
+			return cmp.Or(cmp.Compare(b.Verdict, a.Verdict), cmp.Compare(b.worstLossSize(), a.worstLossSize()))
 		}
 		return cmp.Or(a.Compare(b.TopicPartition), strings.Compare(a.TopicID, b.TopicID))
 	})
 	for _, n := range c.Nodes {
-		c.Outcome = max(c.Outcome, n.outcome())
+		c.Verdict = max(c.Verdict, n.ownVerdict())
 	}
 	return c, nil
 }
@@ -157,7 +157,7 @@ func newNode(of *inventory.Node) *Node {
 	return n
 }
 
-func (n *Node) outcome() Outcome {
+func (n *Node) ownVerdict() Verdict {
 	switch {
 	case len(n.Failures) > 0 || !n.KRaft:
 		return Unknown
@@ -180,15 +180,15 @@ func (n *Node) dropLostMetadataFindings() {
 	maps.DeleteFunc(n.discards, func(_ string, d load.Discard) bool { return d.LogEndOffset < 0 })
 }
 
-func (c *Cluster) notGiven(id int32) bool { return c.byID[id] == nil }
+func (c *Cluster) notGiven(id int32) bool { return c.nodesByID[id] == nil }
 
 // addFinding adds a finding, and raises the cluster's verdict: to the given one for an error, and otherwise to
 // Doubtful.
-func (c *Cluster) report(outcome Outcome, f finding.Finding) {
+func (c *Cluster) addFinding(outcome Verdict, f finding.Finding) {
 	if f.Severity < finding.Error {
 		outcome = Doubtful
 	}
-	c.Findings, c.Outcome = append(c.Findings, f), max(c.Outcome, outcome)
+	c.Findings, c.Verdict = append(c.Findings, f), max(c.Verdict, outcome)
 }
 
 // AllFindings lists the cluster's findings, and then each partition's.
@@ -217,7 +217,7 @@ func (c *Cluster) checkOutdatedInventories() {
 		if n.inventoryOutdated = n.Running && last != nil && last.LastWrite > max(n.TakenAt, n.LastWrite)+toleranceMs; n.inventoryOutdated {
 			message := fmt.Sprintf("Node %d was running when its inventory was taken. Node %d was written to %d seconds later, and is stopped.",
 				n.ID, last.ID, (last.LastWrite-n.TakenAt)/1000)
-			c.report(Unknown, finding.New(finding.InventoryOutdated, n.Dirs[0].Path, message))
+			c.addFinding(Unknown, finding.New(finding.InventoryOutdated, n.Dirs[0].Path, message))
 		}
 	}
 }
@@ -252,7 +252,7 @@ func (c *Cluster) checkMissingNodes() {
 	if len(unseen) > 0 {
 		message += " No other node has " + finding.JoinFirst(unseen, 5) + "."
 	}
-	c.report(Unknown, finding.New(finding.NodeMissing, c.newestMetadata.path(), message).WithIf(mayLead == 0 && 2*voters < max(1, len(c.Voters)), finding.Harmless))
+	c.addFinding(Unknown, finding.New(finding.NodeMissing, c.newestMetadata.path(), message).WithIf(mayLead == 0 && 2*voters < max(1, len(c.Voters)), finding.Harmless))
 }
 
 // checkLostDisks reports the nodes that have lost a disk, which to the node itself looks like a new disk.
@@ -268,7 +268,7 @@ func (c *Cluster) checkLostDisks() {
 	for _, n := range c.Nodes {
 		if names := absent[n]; len(names) > 0 {
 			message := fmt.Sprintf("Node %d has lost a log directory, or was formatted again. It has no copy of %s.", n.ID, finding.JoinFirst(names, 2))
-			c.report(Doubtful, finding.New(finding.PartitionMissing, n.Dirs[0].Path, message).With(finding.Unconfirmed))
+			c.addFinding(Doubtful, finding.New(finding.PartitionMissing, n.Dirs[0].Path, message).With(finding.Unconfirmed))
 		}
 	}
 }

@@ -25,7 +25,7 @@ type scene struct {
 }
 
 func newScene() *scene {
-	s := &scene{metadata: &inventory.Metadata{ELR: true, LastChange: 5, Topics: []inventory.Topic{{
+	s := &scene{metadata: &inventory.Metadata{TracksELR: true, LastChangeOffset: 5, Topics: []inventory.Topic{{
 		Name: "t", ID: "T", MinISR: 1, Partitions: []inventory.Assignment{{Leader: 1, Replicas: []int32{1, 2, 3}, ISR: []int32{1, 2, 3}}},
 	}}}}
 	s.topic = &s.metadata.Topics[0]
@@ -108,7 +108,7 @@ func TestVerdicts(t *testing.T) {
 			s.metadata.Voters[0].DirectoryID, s.metadata.Voters[1].DirectoryID = "x", "y"
 		}, "no-quorum [1 2 3] quorum-lost"},
 		"an older metadata log": {func(s *scene) {
-			s.nodes[1].Replicas[0].End.Offset, s.metadata.LastChange = 120, 110
+			s.nodes[1].Replicas[0].End.Offset, s.metadata.LastChangeOffset = 120, 110
 		}, "doubtful [1 2 3] metadata-truncated"},
 		"no replica left": {func(s *scene) {
 			s.Replicas, s.ISR, s.nodes[1].Dirs[0].ID = []int32{1}, []int32{1}, "new"
@@ -129,7 +129,7 @@ func TestVerdicts(t *testing.T) {
 			t.Fatal(err)
 		}
 		p := verdict.Partitions[slices.IndexFunc(verdict.Partitions, func(p *Partition) bool { return p.Topic == "t" })]
-		got := fmt.Sprint(verdict.Outcome, " ", p.Candidates)
+		got := fmt.Sprint(verdict.Verdict, " ", p.Candidates)
 		for _, f := range verdict.AllFindings() {
 			if got += " " + string(f.Code); f.LastOffset >= 0 {
 				got += fmt.Sprintf(":%d-%d", f.FirstOffset, f.LastOffset)
@@ -145,7 +145,7 @@ func TestFollowersThatWereFetchingAreNoError(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
 		change func(*scene)
-		want   Outcome
+		want   Verdict
 	}{
 		"a little behind": {func(*scene) {}, Doubtful},
 		"behind the first after a pause": {func(s *scene) {
@@ -167,11 +167,11 @@ func TestFollowersThatWereFetchingAreNoError(t *testing.T) {
 		}
 		s.logs[2].End.Offset, s.logs[2].LastTime = 90, 59_500
 		c.change(s)
-		if got, err := WholeCluster(t.Context(), verify.Options{}, logdir.Found{}, s.nodes[1:]); err != nil || got.Outcome != c.want {
-			t.Errorf("%s: got %v and %v, want %v", name, got.Outcome, err, c.want)
+		if got, err := AsOneCluster(t.Context(), verify.Options{}, logdir.Found{}, s.nodes[1:]); err != nil || got.Verdict != c.want {
+			t.Errorf("%s: got %v and %v, want %v", name, got.Verdict, err, c.want)
 		}
-		if got, err := New(s.nodes[1:]); err != nil || got.Outcome != MayLose {
-			t.Errorf("%s, for a repair: got %v and %v", name, got.Outcome, err)
+		if got, err := New(s.nodes[1:]); err != nil || got.Verdict != MayLose {
+			t.Errorf("%s, for a repair: got %v and %v", name, got.Verdict, err)
 		}
 	}
 }

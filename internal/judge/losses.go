@@ -15,7 +15,7 @@ import (
 // Loss is records of a partition that are gone or at risk. With a race, it is the worst case.
 type Loss struct {
 	finding.Finding
-	Outcome Outcome
+	Verdict Verdict
 	// Offsets is empty if they are not known.
 	Offsets cluster.Ranges
 	// FirstTime and LastTime are the timestamps of the nearest batches before and after the offsets, as far as an
@@ -27,20 +27,20 @@ type Loss struct {
 func (c *Cluster) findLosses(p *Partition) {
 	if p.TopicPartition == cluster.MetadataPartition {
 		// checkMetadataTruncation covers the election, and the snapshot has the records below its end.
-		p.findLostOffsets(c.newestMetadata.SnapshotEnd)
+		p.reportLostOffsets(c.newestMetadata.SnapshotEnd)
 	} else if p.Deleted = !c.topicStillExists(p); !p.Deleted {
-		c.findStrayTopic(p)
-		c.findUnknownEnd(p)
-		p.findLostOffsets(p.Start)
-		p.findTruncation(c.followersOnlyLag)
-		p.findIncompleteReplicas()
-		p.findDiverged()
+		c.reportStrayTopic(p)
+		c.reportUnknownEnd(p)
+		p.reportLostOffsets(p.Start)
+		p.reportTruncation(c.followersOnlyLag)
+		p.reportIncompleteReplicas()
+		p.reportDiverged()
 	}
-	slices.SortStableFunc(p.Losses, func(a, b Loss) int { return cmp.Compare(b.Outcome, a.Outcome) })
+	slices.SortStableFunc(p.Losses, func(a, b Loss) int { return cmp.Compare(b.Verdict, a.Verdict) })
 	if len(p.Losses) > 0 {
-		p.Outcome = p.Losses[0].Outcome
+		p.Verdict = p.Losses[0].Verdict
 	} else if slices.ContainsFunc(p.Candidates, c.notGiven) {
-		p.Outcome = Unknown
+		p.Verdict = Unknown
 	}
 }
 
@@ -64,10 +64,10 @@ func (c *Cluster) topicStillExists(p *Partition) bool {
 	})
 }
 
-func (p *Partition) addLoss(outcome Outcome, f finding.Finding, offsets cluster.Ranges) {
+func (p *Partition) addLoss(outcome Verdict, f finding.Finding, offsets cluster.Ranges) {
 	loss := Loss{f.InPartition(p.TopicPartition), outcome, offsets, -1, -1}
 	if f.Severity < finding.Error {
-		loss.Outcome = Doubtful
+		loss.Verdict = Doubtful
 	}
 	if len(offsets) > 0 {
 		first, end := offsets[0].First, offsets[len(offsets)-1].End
@@ -110,8 +110,8 @@ func (p *Partition) path() string {
 	return p.String()
 }
 
-// findStrayTopic reports records whose topic the winning metadata log lacks.
-func (c *Cluster) findStrayTopic(p *Partition) {
+// reportStrayTopic reports records whose topic the winning metadata log lacks.
+func (c *Cluster) reportStrayTopic(p *Partition) {
 	var without []int32
 	for _, v := range c.possibleMetadata {
 		if _, a := v.assignmentOf(p.TopicPartition, p.TopicID); a == nil {
@@ -137,8 +137,8 @@ func (c *Cluster) findStrayTopic(p *Partition) {
 	p.addLoss(outcome, finding.New(finding.TopicSetAside, p.path(), message), p.readableOffsets)
 }
 
-// findUnknownEnd reports a partition whose former end offset no disk shows.
-func (c *Cluster) findUnknownEnd(p *Partition) {
+// reportUnknownEnd reports a partition whose former end offset no disk shows.
+func (c *Cluster) reportUnknownEnd(p *Partition) {
 	a := p.assignment
 	if a == nil || len(p.Replicas) == 0 {
 		return
@@ -173,7 +173,7 @@ func (c *Cluster) hasLostDisk(n *Node) bool {
 }
 
 // reportLostOffsets reports the offsets at or above from that no copy has.
-func (p *Partition) findLostOffsets(from int64) {
+func (p *Partition) reportLostOffsets(from int64) {
 	lost := cluster.Union(cluster.Range{First: max(from, p.Start), End: p.End}).Minus(p.readableOffsets)
 	for _, r := range p.Replicas {
 		lost = lost.Minus(r.UnconfirmedHoles)
@@ -183,8 +183,8 @@ func (p *Partition) findLostOffsets(from int64) {
 	}
 }
 
-// truncatedBy is what the followers drop if a replica leads.
-func (p *Partition) truncatedBy(r *Replica) cluster.Ranges {
+// droppedIfLeader is what the followers drop if a replica leads.
+func (p *Partition) droppedIfLeader(r *Replica) cluster.Ranges {
 	kept, limit := r.AgreedEnd(), p.End
 	if d, discards := r.Node.discards[r.Dir]; discards && !r.Node.Running {
 		kept = min(kept, max(0, d.LogEndOffset))
@@ -210,14 +210,14 @@ func (p *Partition) truncatedBy(r *Replica) cluster.Ranges {
 
 // reportTruncation reports what the replicas drop if a candidate that lacks records is elected. lagging says that the
 // followers were only still fetching.
-func (p *Partition) findTruncation(lagging bool) {
+func (p *Partition) reportTruncation(lagging bool) {
 	var worst cluster.Ranges
 	var cases []string
 	for _, r := range p.Replicas {
 		if !r.Electable {
 			continue
 		}
-		if lost := p.truncatedBy(r); len(lost) > 0 {
+		if lost := p.droppedIfLeader(r); len(lost) > 0 {
 			cases = append(cases, fmt.Sprintf("If node %d leads, every replica drops %s.", r.Node.ID, describeOffsets(lost)))
 			worst = cluster.Union(slices.Concat(worst, lost)...)
 		}
@@ -234,14 +234,14 @@ func (p *Partition) findTruncation(lagging bool) {
 	}
 	message := fmt.Sprintf("%s %s The best replica is on node %d.", who, strings.Join(cases, " "), p.Replicas[0].Node.ID)
 	// A start may drop more than a replica lacks.
-	if lagging = lagging && !slices.ContainsFunc(p.Replicas, func(r *Replica) bool { return r.Electable && len(p.truncatedBy(r).Minus(r.LackedOffsets)) > 0 }); lagging {
+	if lagging = lagging && !slices.ContainsFunc(p.Replicas, func(r *Replica) bool { return r.Electable && len(p.droppedIfLeader(r).Minus(r.LackedOffsets)) > 0 }); lagging {
 		message += " These were still being fetched, and no checkpoint shows them as acknowledged."
 	}
 	p.addLoss(outcome, finding.New(finding.ElectionTruncates, p.path(), message).WithIf(lagging, finding.Unconfirmed), worst)
 }
 
-// findIncompleteReplicas reports the damage for which other copies have the records.
-func (p *Partition) findIncompleteReplicas() {
+// reportIncompleteReplicas reports the damage for which other copies have the records.
+func (p *Partition) reportIncompleteReplicas() {
 	var all cluster.Ranges
 	var cases []string
 	mayLead := false
@@ -269,7 +269,7 @@ func (p *Partition) findIncompleteReplicas() {
 	p.addLoss(Damaged, finding.New(finding.ReplicaIncomplete, p.path(), message).WithIf(!mayLead, finding.Harmless), all)
 }
 
-func (p *Partition) findDiverged() {
+func (p *Partition) reportDiverged() {
 	for _, r := range p.Replicas {
 		if r.DivergesAt < 0 || r.Stray {
 			continue

@@ -15,7 +15,7 @@ type Partition struct {
 	TopicID string
 	// Deleted says that the copies are what a deleted topic has left.
 	Deleted bool
-	Outcome Outcome
+	Verdict Verdict
 	// Replicas has the best first. It includes the nodes that were given and should have a copy, but have none.
 	Replicas []*Replica
 	// Candidates are the nodes that may become its leader, given or not.
@@ -78,18 +78,18 @@ func (c *Cluster) gatherPartitions() {
 	}
 	for _, p := range c.Partitions {
 		if p.assignment != nil {
-			c.addAbsent(p, p.assignment.Replicas)
+			c.addAbsentReplicas(p, p.assignment.Replicas)
 		} else if p.TopicPartition == cluster.MetadataPartition {
-			c.addAbsent(p, c.Voters)
+			c.addAbsentReplicas(p, c.Voters)
 		}
 	}
 }
 
 // addAbsentReplicas adds an empty replica for each of these nodes that was given and has no directory for the
 // partition.
-func (c *Cluster) addAbsent(p *Partition, ids []int32) {
+func (c *Cluster) addAbsentReplicas(p *Partition, ids []int32) {
 	for _, id := range ids {
-		if n := c.byID[id]; n != nil && !slices.ContainsFunc(p.Replicas, func(r *Replica) bool { return r.Node == n && !r.Stray }) {
+		if n := c.nodesByID[id]; n != nil && !slices.ContainsFunc(p.Replicas, func(r *Replica) bool { return r.Node == n && !r.Stray }) {
 			p.Replicas = append(p.Replicas, &Replica{Copy: inventory.NewCopy(n.Node, inventory.AbsentReplica(p.Topic, p.Number)), Node: n})
 		}
 	}

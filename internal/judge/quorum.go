@@ -10,8 +10,8 @@ import (
 	"kseg/internal/kafka"
 )
 
-// metadataView is the cluster's metadata if one node's log wins.
-type metadataView struct {
+// nodeMetadata is the cluster's metadata if one node's log wins.
+type nodeMetadata struct {
 	*inventory.Metadata
 	node *Node
 	// end is the end of the log after the node's start, and truncatedAtStart says that the start shortens it.
@@ -38,12 +38,12 @@ func (n *Node) metadataEnd() epoch.OffsetAndEpoch {
 	return log.End
 }
 
-func metadataViewOf(n *Node) (*metadataView, error) {
+func readNodeMetadata(n *Node) (*nodeMetadata, error) {
 	state, err := n.Metadata()
 	if state == nil {
-		state = &inventory.Metadata{LastChange: -1}
+		state = &inventory.Metadata{LastChangeOffset: -1}
 	}
-	v := &metadataView{Metadata: state, node: n, end: n.metadataEnd(), topics: map[string]*inventory.Topic{}, brokers: map[int32]inventory.Broker{}, deletedTopicIDs: map[string]bool{}}
+	v := &nodeMetadata{Metadata: state, node: n, end: n.metadataEnd(), topics: map[string]*inventory.Topic{}, brokers: map[int32]inventory.Broker{}, deletedTopicIDs: map[string]bool{}}
 	v.truncatedAtStart = n.metadataLog != nil && v.end != n.metadataLog.End
 	for i, t := range v.Topics {
 		v.topics[t.ID] = &v.Topics[i]
@@ -58,7 +58,7 @@ func metadataViewOf(n *Node) (*metadataView, error) {
 }
 
 // path is the metadata log's directory, or else the node's first log directory.
-func (v *metadataView) path() string {
+func (v *nodeMetadata) path() string {
 	if v.node.metadataLog != nil {
 		return v.node.metadataLog.Dir
 	}
@@ -66,7 +66,7 @@ func (v *metadataView) path() string {
 }
 
 // assignmentOf gives a partition's assignment, or nil if the log does not have it after the start.
-func (v *metadataView) assignmentOf(name kafka.TopicPartition, topicID string) (*inventory.Topic, *inventory.Assignment) {
+func (v *nodeMetadata) assignmentOf(name kafka.TopicPartition, topicID string) (*inventory.Topic, *inventory.Assignment) {
 	t := v.topics[topicID]
 	if t == nil || t.Name != name.Topic || v.truncatedAtStart && t.CreatedAtOffset >= v.end.Offset {
 		return nil, nil
@@ -79,18 +79,18 @@ func (v *metadataView) assignmentOf(name kafka.TopicPartition, topicID string) (
 
 // predictQuorumElection finds the newest metadata log and those that may win the election, and reports a lost quorum.
 // As in KafkaRaftClient, a voter grants its vote to a log that is not behind its own.
-func (c *Cluster) electController() (err error) {
+func (c *Cluster) predictQuorumElection() (err error) {
 	best := slices.MaxFunc(c.Nodes, func(a, b *Node) int { return a.metadataEnd().Compare(b.metadataEnd()) })
-	if c.newestMetadata, err = metadataViewOf(best); err != nil {
+	if c.newestMetadata, err = readNodeMetadata(best); err != nil {
 		return err
 	}
-	able, absent := c.eligibleVoters()
+	able, absent := c.gatherVoters()
 	majority := len(c.Voters)/2 + 1
 	if len(able)+absent < majority && len(c.Voters) > 0 {
-		unable := slices.DeleteFunc(slices.Clone(c.Voters), func(id int32) bool { return c.byID[id] == nil || slices.Contains(able, c.byID[id]) })
+		unable := slices.DeleteFunc(slices.Clone(c.Voters), func(id int32) bool { return c.nodesByID[id] == nil || slices.Contains(able, c.nodesByID[id]) })
 		message := fmt.Sprintf("The quorum needs %d of its %d voters. These do not start, or have another directory id than the quorum knows them by: %s.",
 			majority, len(c.Voters), nodeNames(unable))
-		c.report(NoQuorum, finding.New(finding.QuorumLost, c.newestMetadata.path(), message))
+		c.addFinding(NoQuorum, finding.New(finding.QuorumLost, c.newestMetadata.path(), message))
 	}
 	// A quorum that is running holds no election, and its leader has every committed record.
 	running := len(slices.DeleteFunc(slices.Clone(able), func(n *Node) bool { return !n.Running })) >= majority
@@ -99,12 +99,12 @@ func (c *Cluster) electController() (err error) {
 		if running && !n.Running || !running && len(votes) < majority {
 			continue
 		}
-		if c.QuorumCandidates = append(c.QuorumCandidates, n.ID); running || slices.ContainsFunc(c.possibleMetadata, func(v *metadataView) bool { return v.end == n.metadataEnd() }) {
+		if c.QuorumCandidates = append(c.QuorumCandidates, n.ID); running || slices.ContainsFunc(c.possibleMetadata, func(v *nodeMetadata) bool { return v.end == n.metadataEnd() }) {
 			continue
 		}
 		v := c.newestMetadata
 		if n.metadataEnd() != v.end {
-			if v, err = metadataViewOf(n); err != nil {
+			if v, err = readNodeMetadata(n); err != nil {
 				return err
 			}
 		}
@@ -112,7 +112,7 @@ func (c *Cluster) electController() (err error) {
 		c.possibleMetadata = append(c.possibleMetadata, v)
 	}
 	if len(c.possibleMetadata) == 0 {
-		c.possibleMetadata = []*metadataView{c.newestMetadata}
+		c.possibleMetadata = []*nodeMetadata{c.newestMetadata}
 	}
 	c.checkMetadataTruncation()
 	for _, n := range c.Nodes {
@@ -124,10 +124,10 @@ func (c *Cluster) electController() (err error) {
 }
 
 // gatherVoters sets Voters, gives those that can vote, and counts those that were not given.
-func (c *Cluster) eligibleVoters() (able []*Node, absent int) {
+func (c *Cluster) gatherVoters() (able []*Node, absent int) {
 	for _, voter := range c.newestMetadata.Voters {
 		c.Voters = append(c.Voters, voter.ID)
-		switch n := c.byID[voter.ID]; {
+		switch n := c.nodesByID[voter.ID]; {
 		case n == nil:
 			absent++
 		case !n.Starts && !n.Running:
@@ -140,7 +140,7 @@ func (c *Cluster) eligibleVoters() (able []*Node, absent int) {
 
 // checkMetadataTruncation reports the worst log that may win, if it lacks more than the last elections and heartbeats.
 func (c *Cluster) checkMetadataTruncation() {
-	worst := slices.MinFunc(c.possibleMetadata, func(a, b *metadataView) int { return a.end.Compare(b.end) })
+	worst := slices.MinFunc(c.possibleMetadata, func(a, b *nodeMetadata) int { return a.end.Compare(b.end) })
 	newest, kept := c.newestMetadata, worst.end.Offset
 	if newest.node.metadataLog == nil {
 		return
@@ -151,7 +151,7 @@ func (c *Cluster) checkMetadataTruncation() {
 		}
 	}
 	certain := kept < newest.SnapshotEnd || kept == 0 && newest.end.Offset > 0 || worst.truncatedAtStart || worst.Incomplete
-	if !certain && kept > newest.LastChange {
+	if !certain && kept > newest.LastChangeOffset {
 		return
 	}
 	message := fmt.Sprintf("The metadata log of node %d may win the election, and every node then drops its own from offset %d on. Node %d has it up to offset %d.",
@@ -162,5 +162,5 @@ func (c *Cluster) checkMetadataTruncation() {
 	case !certain:
 		message += " The changes in between may never have been committed."
 	}
-	c.report(MayLose, finding.New(finding.MetadataTruncated, newest.path(), message).WithIf(!certain, finding.Unconfirmed))
+	c.addFinding(MayLose, finding.New(finding.MetadataTruncated, newest.path(), message).WithIf(!certain, finding.Unconfirmed))
 }

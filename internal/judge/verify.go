@@ -47,7 +47,7 @@ func Verify(ctx context.Context, options verify.Options, found logdir.Found, nod
 		result.NotChecked = append(result.NotChecked, c.NotChecked...)
 	}
 	for _, n := range nodes {
-		addNode(result, n)
+		addNodeToResult(result, n)
 	}
 	if c == nil && len(result.Forecasts) == 1 && len(result.Forecasts[0].Peers) > 0 {
 		c = singleNodeVerdict(result.Forecasts[0])
@@ -58,11 +58,11 @@ func Verify(ctx context.Context, options verify.Options, found logdir.Found, nod
 // singleNodeVerdict is the verdict on one node of a larger cluster. It has no finding, since nothing is wrong with that node.
 func singleNodeVerdict(f *load.Forecast) *Cluster {
 	n := &Node{Node: &inventory.Node{ID: f.NodeID, KRaft: true}, Starts: true}
-	return &Cluster{ID: f.ClusterID, Outcome: Unknown, Nodes: []*Node{n}, MissingNodes: f.Peers, OneNodeGiven: true}
+	return &Cluster{ID: f.ClusterID, Verdict: Unknown, Nodes: []*Node{n}, MissingNodes: f.Peers, OneNodeGiven: true}
 }
 
-// WholeCluster judges the disks and inventories as one cluster, even of one node. It refuses any other set.
-func WholeCluster(ctx context.Context, options verify.Options, found logdir.Found, nodes []*inventory.Node) (*Cluster, error) {
+// AsOneCluster judges the disks and inventories as one cluster, even of one node. It refuses any other set.
+func AsOneCluster(ctx context.Context, options verify.Options, found logdir.Found, nodes []*inventory.Node) (*Cluster, error) {
 	nodes, err := ClusterInventories(ctx, options, found, nodes)
 	if err != nil {
 		return nil, err
@@ -70,7 +70,7 @@ func WholeCluster(ctx context.Context, options verify.Options, found logdir.Foun
 	return newCluster(nodes, true)
 }
 
-// ClusterInventories gives the inventories that WholeCluster judges, in order of node.
+// ClusterInventories gives the inventories that AsOneCluster judges, in order of node.
 func ClusterInventories(ctx context.Context, options verify.Options, found logdir.Found, nodes []*inventory.Node) ([]*inventory.Node, error) {
 	// Notes decide nothing, and take much of the memory for a cluster that crashed.
 	for _, n := range nodes {
@@ -106,7 +106,7 @@ func chooseCluster(disks []*cluster.Node, nodes []*inventory.Node) (id string, n
 		}
 	}
 	for _, n := range disks {
-		add(n.ClusterID, n.ID, n.KRaft())
+		add(n.ClusterID, n.ID, n.IsKRaft())
 	}
 	for _, n := range nodes {
 		add(n.ClusterID, n.ID, n.KRaft)
@@ -151,7 +151,7 @@ func takeInventories(ctx context.Context, options verify.Options, disks []*clust
 }
 
 // addNodeToResult adds an inventory's totals, forecasts and findings to verify's result.
-func addNode(result *verify.Result, n *inventory.Node) {
+func addNodeToResult(result *verify.Result, n *inventory.Node) {
 	result.Add(n.Totals)
 	result.Forecasts, result.NotChecked = append(result.Forecasts, n.Forecasts...), append(result.NotChecked, n.NotChecked...)
 	own := &verify.Report{Findings: n.Findings}

@@ -66,8 +66,8 @@ type Location struct {
 	Findings []finding.Finding
 }
 
-// search is one look-up under way. It is the walk's visitor, and its only extractor.
-type search struct {
+// lookup is one look-up under way. It is the walk's visitor, and its only extractor.
+type lookup struct {
 	Seeker
 	*Location
 	walk.NopVisitor
@@ -95,16 +95,16 @@ var errFound = errors.New("found")
 // Find looks a target up. Its error names the file that could not be read.
 func (s Seeker) Find(ctx context.Context, p *logdir.Partition, target Target) (*Location, error) {
 	location := &Location{Partition: p, Target: target, EndOffset: -1}
-	f := &search{Seeker: s, Location: location, minOffset: target.Value, minTime: math.MinInt64}
+	f := &lookup{Seeker: s, Location: location, minOffset: target.Value, minTime: math.MinInt64}
 	from := target.Value
 	if target.ByTime {
 		f.minOffset, f.minTime, from = p.LogStart(), target.Value, max(p.LogStart(), p.SearchFrom)
 	}
 	first := max(0, slices.Index(p.Segments, p.SegmentOf(from)))
 	scan := walk.Partitions{
-		Segments: func(*logdir.Partition) []*logdir.Segment { return p.Segments[first:] },
-		Seek:     func(log *logdir.Reader) { f.seek(log, log.Segment == p.Segments[first]) },
-		Visit:    func(*logdir.Partition) walk.Visitor { return f },
+		Segments:   func(*logdir.Partition) []*logdir.Segment { return p.Segments[first:] },
+		Seek:       func(log *logdir.Reader) { f.seek(log, log.Segment == p.Segments[first]) },
+		NewVisitor: func(*logdir.Partition) walk.Visitor { return f },
 		NewExtractor: func(flush func() error) walk.Extractor {
 			f.flush = flush
 			return f
@@ -158,7 +158,7 @@ func (l *Location) BelowLogStart() bool {
 
 // ReportGaps reports the gaps that a walk had passed when it was stopped.
 func ReportGaps(scan *walk.Partitions, reporter finding.Reporter) error {
-	for _, gap := range scan.Gaps() {
+	for _, gap := range scan.TakeGapFindings() {
 		if err := reporter.Finding(gap); err != nil {
 			return err
 		}
@@ -166,7 +166,7 @@ func ReportGaps(scan *walk.Partitions, reporter finding.Reporter) error {
 	return nil
 }
 
-func (f *search) setReason() {
+func (f *lookup) setReason() {
 	p, target := f.Partition, f.Target.Value
 	switch {
 	case f.Target.ByTime:
@@ -188,12 +188,12 @@ func (f *search) setReason() {
 }
 
 // startsBelowName reports whether the first segment that was read holds offsets below the one in its name.
-func (f *search) startsBelowName() bool {
+func (f *lookup) startsBelowName() bool {
 	return len(f.Findings) > 0 && f.Findings[0].Code == finding.OffsetBelowName
 }
 
 // afterDamagedTail reports whether the log ends in damage that is known to end before the target.
-func (f *search) afterDamagedTail() bool {
+func (f *lookup) afterDamagedTail() bool {
 	if f.reachedTarget || f.Target.Value < f.EndOffset || len(f.Findings) == 0 {
 		return false
 	}
@@ -202,7 +202,7 @@ func (f *search) afterDamagedTail() bool {
 }
 
 // inMissingLog reports whether the target belongs to a segment of which only indexes are left.
-func (f *search) inMissingLog() bool {
+func (f *lookup) inMissingLog() bool {
 	for _, missing := range walk.MissingLogs(f.Partition) {
 		if target := f.Target.Value; missing.Severity == finding.Error && missing.FirstOffset <= target &&
 			(target <= missing.LastOffset || missing.LastOffset == finding.Unknown) {

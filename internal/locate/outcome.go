@@ -119,7 +119,7 @@ func (o *Outcomes) readAhead(ctx context.Context, batch *format.Header) error {
 // read adds the markers among the offsets to found, until done returns true.
 func (o *Outcomes) read(ctx context.Context, offsets walk.Bounds, found markers, done func(*walk.Batch) bool) error {
 	reader := &markerReader{offsets: offsets, found: found, done: done}
-	scan := walk.Partitions{Wanted: &offsets, Visit: func(*logdir.Partition) walk.Visitor { return reader }, Seek: func(log *logdir.Reader) {
+	scan := walk.Partitions{Wanted: &offsets, NewVisitor: func(*logdir.Partition) walk.Visitor { return reader }, Seek: func(log *logdir.Reader) {
 		if offsets.From > log.Base {
 			log.From = o.Seeker.ByOffset(log, offsets.From).Position
 		}

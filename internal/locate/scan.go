@@ -13,7 +13,7 @@ import (
 )
 
 // seek sets where the scan of a log starts, by its indexes. first says that the look-up begins in this log.
-func (f *search) seek(log *logdir.Reader, first bool) {
+func (f *lookup) seek(log *logdir.Reader, first bool) {
 	if !first && !f.Target.ByTime {
 		return
 	}
@@ -31,14 +31,14 @@ func (f *search) seek(log *logdir.Reader, first bool) {
 	}
 }
 
-func (f *search) BeginSegment(log *logdir.Reader) error {
+func (f *lookup) BeginSegment(log *logdir.Reader) error {
 	f.log, f.EndOffset = log, max(f.EndOffset, log.Base)
 	return f.failure
 }
 
-func (f *search) Failure(err error) { f.failure = cmp.Or(f.failure, err) }
+func (f *lookup) Failure(err error) { f.failure = cmp.Or(f.failure, err) }
 
-func (f *search) Finding(found finding.Finding) error {
+func (f *lookup) Finding(found finding.Finding) error {
 	switch {
 	case found.Has(finding.InRecords):
 		// Malformed records matter only in a candidate batch, and Deliver reports those.
@@ -62,7 +62,7 @@ func (f *search) Finding(found finding.Finding) error {
 	return nil
 }
 
-func (f *search) Batch(b *walk.Batch) error {
+func (f *lookup) Batch(b *walk.Batch) error {
 	f.ScannedBytes += b.Size
 	errorPending := f.errorPending
 	if f.errorPending = false; !b.Sound() {
@@ -89,12 +89,12 @@ func (f *search) Batch(b *walk.Batch) error {
 	return nil
 }
 
-func (f *search) mayHoldTarget(batch *decode.Extent) bool {
+func (f *lookup) mayHoldTarget(batch *decode.Extent) bool {
 	return batch.LastOffset >= f.minOffset && batch.MaxTimestamp >= f.minTime
 }
 
 // Extract has a candidate delivered at once, so that nothing after the answer is read.
-func (f *search) Extract(_ *logdir.Reader, piece *decode.Piece) (fault, err error) {
+func (f *lookup) Extract(_ *logdir.Reader, piece *decode.Piece) (fault, err error) {
 	if !piece.Sound() || !f.mayHoldTarget(&piece.Extent) {
 		return nil, nil
 	}
@@ -102,17 +102,17 @@ func (f *search) Extract(_ *logdir.Reader, piece *decode.Piece) (fault, err erro
 	return nil, f.flush()
 }
 
-func (f *search) Len() int {
+func (f *lookup) Len() int {
 	if f.candidate == nil {
 		return 0
 	}
 	return 1
 }
 
-func (f *search) Held() int { return 0 }
-func (f *search) Reset()    { f.candidate = nil }
+func (f *lookup) Held() int { return 0 }
+func (f *lookup) Reset()    { f.candidate = nil }
 
-func (f *search) Deliver(log *logdir.Reader, _, _ int) error {
+func (f *lookup) Deliver(log *logdir.Reader, _, _ int) error {
 	piece := f.candidate
 	mayHideTarget := f.Target.ByTime || piece.BaseOffset <= f.minOffset || piece.Count < 0
 	if piece.Kind == decode.OverLimit {

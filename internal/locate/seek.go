@@ -116,7 +116,7 @@ func (s Seeker) BatchesFrom(p *logdir.Partition, offset int64) iter.Seq2[*decode
 			}
 			return true, nil
 		}
-		for _, segment := range (walk.Bounds{From: offset, To: math.MaxInt64}).Overlapping(p.Segments) {
+		for _, segment := range (walk.Bounds{From: offset, To: math.MaxInt64}).OverlappingSegments(p.Segments) {
 			if more, err := read(segment); !more {
 				if err != nil {
 					yield(nil, logdir.InputError(segment.Path, err))
@@ -144,7 +144,7 @@ func (s Seeker) ByTime(log *logdir.Reader, timestamp int64) Start {
 		return Start{IndexMismatch: true}
 	}
 	start := s.ByOffset(log, entry.Offset)
-	if s.largestUpTo(log, start.Position, entry.Offset) != entry.Timestamp {
+	if s.largestTimestampUpTo(log, start.Position, entry.Offset) != entry.Timestamp {
 		return Start{IndexMismatch: true}
 	}
 	// Even a closed segment is scanned from its last entry: its time index may have been truncated.
@@ -154,9 +154,9 @@ func (s Seeker) ByTime(log *logdir.Reader, timestamp int64) Start {
 
 func ascending(a, b index.TimeEntry) bool { return a.Timestamp < b.Timestamp && a.Offset < b.Offset }
 
-// largestUpTo returns the largest timestamp from position through offset's batch.
+// largestTimestampUpTo returns the largest timestamp from position through offset's batch.
 // It returns less than any timestamp if that range is damaged, or lacks offset.
-func (s Seeker) largestUpTo(log *logdir.Reader, position, offset int64) int64 {
+func (s Seeker) largestTimestampUpTo(log *logdir.Reader, position, offset int64) int64 {
 	largest := int64(math.MinInt64)
 	for piece, err := range s.scanFrom(log, position) {
 		if err != nil || !piece.Sound() || piece.BaseOffset > offset {

@@ -123,7 +123,7 @@ func (s *Segment) findIndexes(files []File) {
 		if file.Stem != s.Stem || file.State != s.State && !promoted {
 			continue
 		}
-		if path := s.indexPath(file.Kind); path != nil && (*path == "" || promoted) {
+		if path := s.indexPathField(file.Kind); path != nil && (*path == "" || promoted) {
 			*path = file.Path
 		}
 	}
@@ -137,10 +137,10 @@ func (s *Segment) IndexPath(kind format.FileKind) string {
 	if s == nil {
 		return ""
 	}
-	return *s.indexPath(kind)
+	return *s.indexPathField(kind)
 }
 
-func (s *Segment) indexPath(kind format.FileKind) *string {
+func (s *Segment) indexPathField(kind format.FileKind) *string {
 	switch kind {
 	case format.IndexFile:
 		return &s.Index

@@ -66,10 +66,10 @@ func (f *Files) ReadRequestedIndex(file File, contents *index.Contents) error {
 		return err
 	}
 	if decode.LooksLikeText(contents.Data[:min(int64(len(contents.Data)), contents.Size)]) {
-		return errTextIndex
+		return errTextNotBinary
 	}
 	if file.Offset < 0 && file.Kind != format.TxnIndexFile {
-		return errNoBase
+		return errNoBaseOffset
 	}
 	return nil
 }
@@ -90,7 +90,7 @@ func (f *Files) ReadSnapshot(path string) (producers []index.Producer, size int6
 	}
 	data, err := in.readAll(size, snapshotLimit)
 	if err == nil && decode.LooksLikeText(data) {
-		err = errTextIndex
+		err = errTextNotBinary
 	}
 	if err != nil {
 		return nil, 0, nil, err

@@ -83,7 +83,7 @@ func (p *Partition) LikelyLogStart() (int64, bool) {
 	return 0, false
 }
 
-// LikelyDeleted puts the result of LikelyLogStart into words.
-func LikelyDeleted(start int64) string {
+// LikelyDeletedMessage puts the result of LikelyLogStart into words.
+func LikelyDeletedMessage(start int64) string {
 	return fmt.Sprintf("the records below offset %d seem to have been deleted, but there is no readable %s to confirm it", start, sidefile.LogStartOffsets.Name())
 }

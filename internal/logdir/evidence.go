@@ -9,15 +9,15 @@ import (
 	"kseg/internal/sidefile"
 )
 
-// scanEvidence gathers the offsets and positions that the indexes, snapshots and checkpoints give for a log. It skips
+// gatherEvidence gathers the offsets and positions that the indexes, snapshots and checkpoints give for a log. It skips
 // a file that cannot be read, which verify reports.
-func (s *Segment) scanEvidence() decode.Evidence {
+func (s *Segment) gatherEvidence() decode.Evidence {
 	p := s.Partition.Whole()
 	if s.Kind == format.KRaftSnapshotFile || s.Base() < 0 {
 		return decode.Evidence{}
 	}
 	e := decode.Evidence{
-		Index: s.indexEntries(s.Index, format.IndexFile), TimeIndex: s.indexEntries(s.TimeIndex, format.TimeIndexFile),
+		Index: s.readIndexEntries(s.Index, format.IndexFile), TimeIndex: s.readIndexEntries(s.TimeIndex, format.TimeIndexFile),
 		Compacted: p.Compacted(),
 	}
 	for _, snapshot := range p.Snapshots {
@@ -41,7 +41,7 @@ func (s *Segment) scanEvidence() decode.Evidence {
 	return e
 }
 
-func (s *Segment) indexEntries(path string, kind format.FileKind) []byte {
+func (s *Segment) readIndexEntries(path string, kind format.FileKind) []byte {
 	var contents index.Contents
 	if path == "" || s.Partition.Files.ReadIndex(path, kind, &contents) != nil {
 		return nil

@@ -63,7 +63,7 @@ func (s *Siblings) File(path string) *Partition {
 	if log.Kind == format.LogFile {
 		segment.findIndexes(s.byStem[log.Stem])
 	}
-	if live := whole.SegmentAt(log.Offset); live != nil && filepath.Base(live.Path) == filepath.Base(log.Path) {
+	if live := whole.SegmentWithBase(log.Offset); live != nil && filepath.Base(live.Path) == filepath.Base(log.Path) {
 		p.SetWhole(whole)
 		segment.Next = live.Next
 	}

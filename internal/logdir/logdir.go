@@ -155,7 +155,7 @@ func (d *LogDir) UnfinishedPlan() (finding.Finding, bool) {
 	}
 	path, which := store.Join(d.Path, plan.UnfinishedName), "A repair plan"
 	// The file is not there if the disk was full, or if the plan is a shell script.
-	if location, _ := d.Files.ReadFile(store.Join(path, plan.LocationName)); len(location) > 0 {
+	if location, _ := d.Files.ReadFile(store.Join(path, plan.PlanPathName)); len(location) > 0 {
 		which = "The repair plan in " + string(location)
 	}
 	return finding.New(finding.PlanUnfinished, path, which+" is only partly applied to this log directory."), true

@@ -19,7 +19,7 @@ func (p *Partition) FindMisnamedLogs(names []string) {
 			continue
 		}
 		file := File{store.Join(p.Dir, name), parsed}
-		taken := p.SegmentAt(file.Offset)
+		taken := p.SegmentWithBase(file.Offset)
 		if taken == nil || taken.Path != file.Path && (&Segment{File: file, Partition: p}).endOffset() > taken.endOffset() {
 			p.MisnamedLogs = append(p.MisnamedLogs, file)
 		}

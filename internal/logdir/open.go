@@ -15,8 +15,8 @@ import (
 
 var (
 	errNotAFile      = errors.New("is not a regular file")
-	errTextIndex     = errors.New("is text, not one of Kafka's binary files")
-	errNoBase        = errors.New("has no offset in its name, and its entries count from that; name it like 00000000000000000000.index")
+	errTextNotBinary = errors.New("is text, not one of Kafka's binary files")
+	errNoBaseOffset  = errors.New("has no offset in its name, and its entries count from that; name it like 00000000000000000000.index")
 	errLFSPointer    = errors.New("is a Git LFS pointer, not the file itself; run git lfs pull")
 	errExpandsTooFar = errors.New("decompresses to over 1 GiB and 200 times its size; if you trust it, decompress it first")
 )
@@ -33,13 +33,13 @@ type openFile struct {
 	head, allBytes []byte
 }
 
-// smallFile is one sector. A file of up to this size is read whole when it is opened.
-const smallFile = 512
+// smallFileSize is one sector. A file of up to this size is read whole when it is opened.
+const smallFileSize = 512
 
 func (f *Files) open(path string, allowPipe bool) (in *openFile, err error) {
 	in = &openFile{}
 	if allowPipe && f.isPipe(path) {
-		if in.pipe, err = f.Tree.Pipe(f.ctx, path); err == nil {
+		if in.pipe, err = f.Tree.OpenPipe(f.ctx, path); err == nil {
 			err = in.readAsStream(in.pipe, -1)
 		}
 	} else if in.file, err = f.Tree.Open(f.ctx, path); err == nil {
@@ -69,7 +69,7 @@ func (in *openFile) readHead() error {
 	}
 	size := in.info.Size()
 	wanted := size
-	if size > smallFile {
+	if size > smallFileSize {
 		wanted = format.HeaderSize
 	}
 	first := make([]byte, wanted)

@@ -127,9 +127,9 @@ func (s *Segment) Base() int64 {
 // Closed reports whether the broker has finished writing the file.
 func (s *Segment) Closed() bool { return s.Next > 0 || s.Kind == format.KRaftSnapshotFile }
 
-// Sealed reports whether the broker has trimmed the segment's files: when it
+// Trimmed reports whether the broker has trimmed the segment's files: when it
 // rolled to the next, or at a clean shutdown.
-func (s *Segment) Sealed() bool {
+func (s *Segment) Trimmed() bool {
 	return s.Closed() || s.Partition.CleanShutdown() && s.State == format.Live
 }
 
@@ -226,8 +226,8 @@ func (p *Partition) OffsetsBelowLocal() (first, last int64, some bool) {
 	return first, last, 0 <= first && first <= last
 }
 
-// SegmentAt is the segment whose name has this offset, or nil.
-func (p *Partition) SegmentAt(offset int64) *Segment {
+// SegmentWithBase is the segment whose name has this offset, or nil.
+func (p *Partition) SegmentWithBase(offset int64) *Segment {
 	if next := p.SegmentAfter(offset - 1); next != nil && next.Offset == offset {
 		return next
 	}

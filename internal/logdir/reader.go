@@ -39,7 +39,7 @@ func (s *Segment) Open() (*Reader, error) {
 		return nil, err
 	}
 	r := &Reader{Segment: s, Info: in.info, input: in}
-	r.Log = decode.Log{Stream: in.stream, Size: -1, Named: s.Base() >= 0, Base: s.Base(), Next: s.Next, Evidence: s.scanEvidence}
+	r.Log = decode.Log{Stream: in.stream, Size: -1, Named: s.Base() >= 0, Base: s.Base(), Next: s.Next, Evidence: s.gatherEvidence}
 	if in.stream == nil {
 		r.Data, r.Size = in.file, in.info.Size()
 	}
@@ -74,7 +74,7 @@ func (r *Reader) Changed() bool {
 func (r *Reader) StillChanging() bool {
 	const maxWait, step = 200 * time.Millisecond, 5 * time.Millisecond
 	for !r.Changed() {
-		if !r.isRegularFile() || r.Segment.Sealed() {
+		if !r.isRegularFile() || r.Segment.Trimmed() {
 			return false
 		}
 		if age := time.Since(r.Info.ModTime()); age > maxWait || age < -maxWait {

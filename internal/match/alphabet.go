@@ -8,8 +8,8 @@ import (
 
 // alphabet sorts characters into classes that a program cannot tell apart.
 type alphabet struct {
-	// ofByte has the class of each ASCII byte, and multiByte for the others.
-	ofByte [256]uint16
+	// classOfByte has the class of each ASCII byte, and multiByte for the others.
+	classOfByte [256]uint16
 	// starts and classes give the class of every character, range by range.
 	starts  []rune
 	classes []uint16
@@ -32,7 +32,7 @@ const maxAlphabetWork = 4 << 20
 func newAlphabet(program *syntax.Prog) *alphabet {
 	a := &alphabet{representatives: make([]rune, firstClass), starts: []rune{0, '\n', '\n' + 1, '0', '9' + 1, 'A', 'Z' + 1, '_', '_' + 1, 'a', 'z' + 1}}
 	a.representatives[endOfText] = -1
-	tests := distinctTests(program)
+	tests := distinctRuneTests(program)
 	for _, test := range tests {
 		ranges := test.Rune
 		if len(ranges) == 1 {
@@ -60,13 +60,13 @@ func newAlphabet(program *syntax.Prog) *alphabet {
 		a.classes = append(a.classes, known[string(signature)])
 	}
 	for r := range rune(utf8.RuneSelf) {
-		a.ofByte[r] = a.of(r)
+		a.classOfByte[r] = a.classOf(r)
 	}
 	return a
 }
 
 // distinctRuneTests returns the program's instructions that test a character, without repeats.
-func distinctTests(program *syntax.Prog) (tests []*syntax.Inst) {
+func distinctRuneTests(program *syntax.Prog) (tests []*syntax.Inst) {
 	type identity struct {
 		first *rune
 		only  rune
@@ -90,7 +90,7 @@ func distinctTests(program *syntax.Prog) (tests []*syntax.Inst) {
 	return tests
 }
 
-func (a *alphabet) of(r rune) uint16 {
+func (a *alphabet) classOf(r rune) uint16 {
 	i, found := slices.BinarySearch(a.starts, r)
 	if !found {
 		i--

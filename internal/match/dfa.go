@@ -15,8 +15,8 @@ const (
 	dead
 )
 
-// maxMemory bounds dfa.memory.
-const maxMemory = 256 << 10
+// maxDFAMemory bounds dfa.memory.
+const maxDFAMemory = 256 << 10
 
 // dfa is a deterministic automaton for a regexp program. It builds each state when it is first reached.
 type dfa struct {
@@ -29,7 +29,7 @@ type dfa struct {
 	table  []int32
 	states []state
 	// stateRows has where each state's row starts in table, by the state's encoding.
-	stateIndexes map[string]int32
+	stateRows map[string]int32
 	// memory estimates the size of the states, in units of one transition.
 	memory int
 	// bytesRead counts the bytes since the states were last dropped.
@@ -58,8 +58,8 @@ func newDFA(program *syntax.Prog, alphabet *alphabet) *dfa {
 }
 
 func (d *dfa) reset() {
-	d.table, d.states, d.stateIndexes, d.memory, d.bytesRead = d.table[:0], d.states[:0], map[string]int32{}, 0, 0
-	d.intern(state{previousChar: -1})
+	d.table, d.states, d.stateRows, d.memory, d.bytesRead = d.table[:0], d.states[:0], map[string]int32{}, 0, 0
+	d.findOrAddState(state{previousChar: -1})
 }
 
 // match reports whether text holds a match. It leaves decided false if regexp must be asked instead.
@@ -71,19 +71,19 @@ func (d *dfa) match(text []byte) (found, decided bool) {
 	current := int32(0)
 	for {
 		var consumed int
-		current, consumed = followTransitions(d.table, &d.alphabet.ofByte, current, text)
+		current, consumed = followTransitions(d.table, &d.alphabet.classOfByte, current, text)
 		text = text[consumed:]
 		class, size := uint16(endOfText), 0
 		if len(text) > 0 {
-			if class, size = d.alphabet.ofByte[text[0]], 1; class == multiByte {
+			if class, size = d.alphabet.classOfByte[text[0]], 1; class == multiByte {
 				var r rune
 				r, size = utf8.DecodeRune(text)
-				class = d.alphabet.of(r)
+				class = d.alphabet.classOf(r)
 			}
 		}
 		next := d.table[current+int32(class)]
 		if next == notComputed {
-			if d.memory > maxMemory {
+			if d.memory > maxDFAMemory {
 				// With fewer bytes than this for each state, regexp is the faster.
 				const minBytesPerState = 32
 				d.gaveUp = d.bytesRead < minBytesPerState*len(d.states)
@@ -151,20 +151,20 @@ func (d *dfa) computeTransition(current int32, class uint16) int32 {
 		return dead
 	}
 	slices.Sort(threads)
-	return d.intern(state{slices.Compact(threads), contextOf(r)})
+	return d.findOrAddState(state{slices.Compact(threads), contextOf(r)})
 }
 
-func (d *dfa) intern(s state) int32 {
+func (d *dfa) findOrAddState(s state) int32 {
 	key := []byte{byte(s.previousChar)}
 	for _, pc := range s.threads {
 		key = binary.AppendUvarint(key, uint64(pc))
 	}
-	index, seen := d.stateIndexes[string(key)]
+	index, seen := d.stateRows[string(key)]
 	if !seen {
 		// A state's own bookkeeping takes about as much as this many transitions.
 		const overhead = 24
 		index = int32(len(d.table))
-		d.stateIndexes[string(key)], d.states = index, append(d.states, s)
+		d.stateRows[string(key)], d.states = index, append(d.states, s)
 		for range d.alphabet.representatives {
 			d.table = append(d.table, notComputed)
 		}

@@ -33,7 +33,7 @@ func Compile(expression string) (*Pattern, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Pattern{fallback, program, newAlphabet(program), requiredOf(tree)}, nil
+	return &Pattern{fallback, program, newAlphabet(program), requiredSequences(tree)}, nil
 }
 
 // Matcher is one worker's use of a Pattern.

@@ -111,7 +111,7 @@ func TestAPatternWithTooManyStatesIsStillRight(t *testing.T) {
 		text[100+r.IntN(100)] = 'c'
 		holdToRegexp(t, m, reference, nil, text)
 	}
-	if !m.dfa.gaveUp || m.dfa.memory > 2*maxMemory {
+	if !m.dfa.gaveUp || m.dfa.memory > 2*maxDFAMemory {
 		t.Errorf("the DFA went on, with %d cells", m.dfa.memory)
 	}
 }

@@ -45,36 +45,36 @@ func (m *masks) matchingBuckets(text []byte) byte {
 // data, in which field names repeat, so it chooses its windows from a sample.
 type prefilter struct {
 	sequences []sequence
-	// starts has the position of each sequence's window in that sequence.
-	starts []int
-	masks  masks
-	// seen counts the bytes, and hits the windows that matched, since the last call of adapt.
-	seen, hits int
-	// pausedFor counts the bytes for which the prefilter stays off, after too many hits.
-	pausedFor int
+	// windowStarts has the position of each sequence's window in that sequence.
+	windowStarts []int
+	masks        masks
+	// bytesSearched counts the bytes, and hits the windows that matched, since the last call of adapt.
+	bytesSearched, hits int
+	// pausedForBytes counts the bytes for which the prefilter stays off, after too many hits.
+	pausedForBytes int
 	// bytesSinceChoice counts the bytes since adapt last chose new windows.
 	bytesSinceChoice int
-	chosen           bool
+	windowsChosen    bool
 }
 
 func newPrefilter(sequences []sequence) *prefilter {
 	if sequences == nil {
 		return nil
 	}
-	return &prefilter{sequences: sequences, starts: make([]int, len(sequences)), bytesSinceChoice: math.MaxInt / 2}
+	return &prefilter{sequences: sequences, windowStarts: make([]int, len(sequences)), bytesSinceChoice: math.MaxInt / 2}
 }
 
 // skip is the length of the longest prefix of text that surely contains no sequence, or -1.
 func (p *prefilter) skip(text []byte) int {
-	if p.pausedFor > 0 {
-		p.pausedFor, p.bytesSinceChoice = p.pausedFor-len(text), p.bytesSinceChoice+len(text)
+	if p.pausedForBytes > 0 {
+		p.pausedForBytes, p.bytesSinceChoice = p.pausedForBytes-len(text), p.bytesSinceChoice+len(text)
 		return -1
 	}
-	if !p.chosen {
+	if !p.windowsChosen {
 		p.chooseWindows(text)
 	}
 	end := p.search(text)
-	if p.seen, p.bytesSinceChoice = p.seen+end, p.bytesSinceChoice+end; p.seen > adaptInterval {
+	if p.bytesSearched, p.bytesSinceChoice = p.bytesSearched+end, p.bytesSinceChoice+end; p.bytesSearched > adaptInterval {
 		p.adapt(text)
 	}
 	return end
@@ -101,7 +101,7 @@ func (p *prefilter) confirm(text []byte, place, end int) int {
 	p.hits++
 	for fits := p.masks.matchingBuckets(text[place:]); fits != 0; fits &= fits - 1 {
 		for i := bits.TrailingZeros8(fits); i < len(p.sequences); i += buckets {
-			if q, start := p.sequences[i], place-p.starts[i]; start >= 0 && q.startsText(text[start:]) {
+			if q, start := p.sequences[i], place-p.windowStarts[i]; start >= 0 && q.isPrefixOf(text[start:]) {
 				end = min(end, start+len(q)-1)
 			}
 		}
@@ -120,34 +120,34 @@ const (
 func (p *prefilter) adapt(sample []byte) {
 	const pause = 64 * adaptInterval
 	switch cost := p.hits * hitCost; {
-	case cost > p.seen && p.bytesSinceChoice < pause:
-		p.pausedFor = pause
-	case cost > p.seen/16 && p.bytesSinceChoice >= pause:
+	case cost > p.bytesSearched && p.bytesSinceChoice < pause:
+		p.pausedForBytes = pause
+	case cost > p.bytesSearched/16 && p.bytesSinceChoice >= pause:
 		p.chooseWindows(sample)
 		p.bytesSinceChoice = 0
 	}
-	p.seen, p.hits = 0, 0
+	p.bytesSearched, p.hits = 0, 0
 }
 
 // chooseWindows takes for each sequence the window that fits least often in a sample.
 func (p *prefilter) chooseWindows(sample []byte) {
 	sample = sample[:min(len(sample), 4<<10)]
-	p.masks, p.chosen = masks{}, true
+	p.masks, p.windowsChosen = masks{}, true
 	for i, q := range p.sequences {
 		least := math.Inf(1)
 		for start := range max(1, len(q)-window+1) {
 			part := q[start:min(len(q), start+window)]
 			fits := frequency([]sequence{part})
 			for at := range sample {
-				if part.startsText(sample[at:]) {
+				if part.isPrefixOf(sample[at:]) {
 					fits++
 				}
 			}
 			if fits < least {
-				least, p.starts[i] = fits, start
+				least, p.windowStarts[i] = fits, start
 			}
 		}
-		p.masks.allow(i%buckets, q[p.starts[i]:])
+		p.masks.allow(i%buckets, q[p.windowStarts[i]:])
 	}
 }
 

@@ -21,7 +21,7 @@ func (s *byteSet) size() int {
 // sequence is bytes in a row, each from a set.
 type sequence []byteSet
 
-func (s sequence) startsText(text []byte) bool {
+func (s sequence) isPrefixOf(text []byte) bool {
 	if len(text) < len(s) {
 		return false
 	}
@@ -34,7 +34,7 @@ func (s sequence) startsText(text []byte) bool {
 }
 
 const (
-	maxSequences, maxLength = 64, 64
+	maxSequences, maxSequenceBytes = 64, 64
 	// maxMultiByteRunes is the most characters beyond ASCII that a class may have to be turned
 	// into sequences.
 	maxMultiByteRunes = 4
@@ -71,9 +71,9 @@ func exactly(sequences ...sequence) literals { return literals{sequences, sequen
 type analysis struct{ nonASCII []rune }
 
 // requiredSequences returns sequences of which every match contains one, or nil if none are rare enough to help.
-func requiredOf(tree *syntax.Regexp) []sequence {
+func requiredSequences(tree *syntax.Regexp) []sequence {
 	var a analysis
-	required := a.of(tree).inside
+	required := a.literalsOf(tree).inside
 	const maxFrequency = 0.1
 	if frequency(required) > maxFrequency || len(a.nonASCII) > maxMultiByteRunes {
 		return nil
@@ -84,28 +84,28 @@ func requiredOf(tree *syntax.Regexp) []sequence {
 	return required
 }
 
-func (a *analysis) of(re *syntax.Regexp) literals {
+func (a *analysis) literalsOf(re *syntax.Regexp) literals {
 	switch re.Op {
 	case syntax.OpEmptyMatch, syntax.OpBeginLine, syntax.OpEndLine, syntax.OpBeginText, syntax.OpEndText, syntax.OpWordBoundary, syntax.OpNoWordBoundary:
 		return exactly(sequence{})
 	case syntax.OpCapture:
-		return a.of(re.Sub[0])
+		return a.literalsOf(re.Sub[0])
 	case syntax.OpPlus:
-		return literals{inside: a.of(re.Sub[0]).inside}
+		return literals{inside: a.literalsOf(re.Sub[0]).inside}
 	case syntax.OpQuest:
-		return either(exactly(sequence{}), a.of(re.Sub[0]))
+		return either(exactly(sequence{}), a.literalsOf(re.Sub[0]))
 	case syntax.OpCharClass:
-		return a.ofClass(re.Rune)
+		return a.literalsOfClass(re.Rune)
 	case syntax.OpAlternate:
-		all := a.of(re.Sub[0])
+		all := a.literalsOf(re.Sub[0])
 		for _, sub := range re.Sub[1:] {
-			all = either(all, a.of(sub))
+			all = either(all, a.literalsOf(sub))
 		}
 		return all
 	case syntax.OpLiteral, syntax.OpConcat:
 		c := concatenation{run: []sequence{{}}}
 		a.extend(&c, re)
-		return c.end()
+		return c.finish()
 	}
 	return literals{}
 }
@@ -115,7 +115,7 @@ func (a *analysis) extend(c *concatenation, re *syntax.Regexp) {
 	switch re.Op {
 	case syntax.OpLiteral:
 		for _, r := range re.Rune {
-			c.add(a.ofClass(rangesOf(r, re.Flags)))
+			c.add(a.literalsOfClass(rangesOf(r, re.Flags)))
 		}
 	case syntax.OpConcat, syntax.OpCapture:
 		for _, sub := range re.Sub {
@@ -123,12 +123,12 @@ func (a *analysis) extend(c *concatenation, re *syntax.Regexp) {
 		}
 	case syntax.OpPlus:
 		// The first repeat ends what comes before, and the last begins what follows.
-		once := a.of(re.Sub[0])
+		once := a.literalsOf(re.Sub[0])
 		c.add(once)
 		c.add(literals{})
 		c.add(once)
 	default:
-		c.add(a.of(re))
+		c.add(a.literalsOf(re))
 	}
 }
 
@@ -141,7 +141,7 @@ func rangesOf(r rune, flags syntax.Flags) []rune {
 	return ranges
 }
 
-func (a *analysis) ofClass(ranges []rune) literals {
+func (a *analysis) literalsOfClass(ranges []rune) literals {
 	var ascii byteSet
 	var multiByte []rune
 	for pair := range slices.Chunk(ranges, 2) {
@@ -212,37 +212,37 @@ type concatenation struct {
 }
 
 func (c *concatenation) add(part literals) {
-	c.consider(part.inside)
-	if joined := join(c.run, part.whole); joined != nil {
+	c.keepIfRarer(part.inside)
+	if joined := joinEachPair(c.run, part.whole); joined != nil {
 		c.run = joined
 		return
 	}
-	c.consider(c.run)
+	c.keepIfRarer(c.run)
 	if c.interrupted, c.run = true, part.whole; c.run == nil {
 		c.run = []sequence{{}}
 	}
 }
 
-func (c *concatenation) consider(sequences []sequence) {
+func (c *concatenation) keepIfRarer(sequences []sequence) {
 	if frequency(sequences) < frequency(c.best) {
 		c.best = sequences
 	}
 }
 
-func (c *concatenation) end() literals {
-	if c.consider(c.run); c.interrupted {
+func (c *concatenation) finish() literals {
+	if c.keepIfRarer(c.run); c.interrupted {
 		return literals{inside: c.best}
 	}
 	return literals{c.run, c.best}
 }
 
-func join(before, after []sequence) (joined []sequence) {
+func joinEachPair(before, after []sequence) (joined []sequence) {
 	if len(before)*len(after) > maxSequences {
 		return nil
 	}
 	for _, first := range before {
 		for _, second := range after {
-			if len(first)+len(second) > maxLength {
+			if len(first)+len(second) > maxSequenceBytes {
 				return nil
 			}
 			joined = append(joined, slices.Concat(first, second))

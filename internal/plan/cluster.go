@@ -21,25 +21,25 @@ type Cluster struct {
 	Files map[string]*Content `json:"files"`
 }
 
-// MetadataName is the directory of a Cluster with the files of the new metadata log.
-const MetadataName = "metadata"
+// MetadataDirName is the directory of a Cluster with the files of the new metadata log.
+const MetadataDirName = "metadata"
 
-// DonorsName is the directory of a Cluster with segments that fill holes, in a log directory for each node that gives some.
-const DonorsName = "replicas"
+// DonorsDirName is the directory of a Cluster with segments that fill holes, in a log directory for each node that gives some.
+const DonorsDirName = "replicas"
 
-const partFormat = "parts/%d.json"
+const partPathFormat = "parts/%d.json"
 
 // PartFile is the file of a Cluster with one node's part.
-func PartFile(node int32) string { return fmt.Sprintf(partFormat, node) }
+func PartFile(node int32) string { return fmt.Sprintf(partPathFormat, node) }
 
-// StepsName is the directory of a Cluster in which a node gets its plan of steps.
-func StepsName(node int32) string { return fmt.Sprintf("node-%d", node) }
+// StepsDirName is the directory of a Cluster in which a node gets its plan of steps.
+func StepsDirName(node int32) string { return fmt.Sprintf("node-%d", node) }
 
 // NodeIDs lists the ids of the nodes that have a part, in order.
 func (c *Cluster) NodeIDs() (ids []int32) {
 	for name := range c.Files {
 		var id int32
-		if _, err := fmt.Sscanf(name, partFormat, &id); err == nil {
+		if _, err := fmt.Sscanf(name, partPathFormat, &id); err == nil {
 			ids = append(ids, id)
 		}
 	}
@@ -56,14 +56,14 @@ func (c *Cluster) ReadPart(ctx context.Context, dir string, node int32) ([]byte,
 	if want := c.Files[name]; want != nil && want.Size > maxPartBytes {
 		return nil, fmt.Errorf("%s: holds over %d MiB, far more than a node's part of a plan", filepath.Join(dir, name), maxPartBytes>>20)
 	}
-	if err := c.Check(ctx, dir, name); err != nil {
+	if err := c.CheckFile(ctx, dir, name); err != nil {
 		return nil, err
 	}
 	return os.ReadFile(filepath.Join(dir, name))
 }
 
-// Check checks that one of Files is as it was written, in the plan's directory dir.
-func (c *Cluster) Check(ctx context.Context, dir, name string) error {
+// CheckFile checks that one of Files is as it was written, in the plan's directory dir.
+func (c *Cluster) CheckFile(ctx context.Context, dir, name string) error {
 	file, err := os.Open(filepath.Join(dir, name))
 	if err != nil {
 		return err

@@ -32,8 +32,8 @@ const (
 	FileName = "plan.json"
 	// UnfinishedName is in a log directory while a plan changes it. A broker does not start beside it.
 	UnfinishedName = "kseg.unfinished"
-	// LocationName is the file in UnfinishedName that has the path of the plan.
-	LocationName = "plan"
+	// PlanPathName is the file in UnfinishedName that has the path of the plan.
+	PlanPathName = "plan"
 	// LockName is the file that a broker locks in each of its log directories.
 	LockName = ".lock"
 )
@@ -130,7 +130,7 @@ type Content struct {
 // read: dataEnd is where the hole at the file's end begins.
 func Checksum(ctx context.Context, file io.ReaderAt, dataEnd int64) (string, error) {
 	sum, at := crc32.New(crc32.MakeTable(crc32.Castagnoli)), make([]byte, 8)
-	err := sparse.Pages(ctx, file, dataEnd, func(position int64, run []byte) error {
+	err := sparse.EachDataRun(ctx, file, dataEnd, func(position int64, run []byte) error {
 		for page := range slices.Chunk(run, sparse.PageSize) {
 			binary.BigEndian.PutUint64(at, uint64(position))
 			sum.Write(at)
@@ -143,16 +143,16 @@ func Checksum(ctx context.Context, file io.ReaderAt, dataEnd int64) (string, err
 }
 
 // NewFilePath is where the plan has the new file for a step's path. logDir is a position in Plan.LogDirs.
-func NewFile(logDir int, step string) string {
+func NewFilePath(logDir int, step string) string {
 	return filepath.Join("files", strconv.Itoa(logDir+1), filepath.FromSlash(step))
 }
 
-// AsideName is the directory of the plan that takes what is replaced or set aside.
-const AsideName = "aside"
+// AsideDirName is the directory of the plan that takes what is replaced or set aside.
+const AsideDirName = "aside"
 
-// OldFile is where the plan keeps what a step has replaced or set aside.
-func OldFile(logDir int, step string) string {
-	return filepath.Join(AsideName, strconv.Itoa(logDir+1), filepath.FromSlash(step))
+// OldFilePath is where the plan keeps what a step has replaced or set aside.
+func OldFilePath(logDir int, step string) string {
+	return filepath.Join(AsideDirName, strconv.Itoa(logDir+1), filepath.FromSlash(step))
 }
 
 // Read reads the plan in a directory.
@@ -171,7 +171,7 @@ func Read(dir string) (*Plan, error) {
 		return nil, fmt.Errorf("%s: has format version %d, and this kseg knows only those up to %d; use the kseg that wrote it", name, p.Version, ClusterVersion)
 	}
 	if err == nil {
-		err = p.check()
+		err = p.validate()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: is damaged, or not a plan: %w", name, err)
@@ -179,7 +179,7 @@ func Read(dir string) (*Plan, error) {
 	return &p, nil
 }
 
-func (p *Plan) check() error {
+func (p *Plan) validate() error {
 	if p.Cluster != nil && p.Version == ClusterVersion {
 		for name, content := range p.Cluster.Files {
 			if content == nil || !fs.ValidPath(name) || !filepath.IsLocal(name) {

@@ -29,11 +29,11 @@ type cursor struct {
 	out       emitter
 	partition *logdir.Partition
 	// watchedDir is the partition's directory, and watchedLog the log of its last segment.
-	dir, log         watchedFile
-	partitionRemoved bool
+	watchedDir, watchedLog watchedFile
+	partitionRemoved       bool
 	// nextOffset is the first offset that has not been read, and history the last batches before it.
-	next    int64
-	history history
+	nextOffset int64
+	history    history
 	// damagedTail has the file and end position of a damaged batch that follows history, and whose rows were printed.
 	damagedTail findingKey
 	// caughtUp says that the end of the log was reached once.
@@ -42,25 +42,25 @@ type cursor struct {
 	faultCounts map[findingKey]int
 
 	// pass and segment are those being read, and segmentErr is why that segment's file could not be read.
-	pass    *pass
-	segment *logdir.Segment
-	failure error
+	pass       *dumpPass
+	segment    *logdir.Segment
+	segmentErr error
 }
 
 func (d *Dump) newCursor(p *logdir.Partition, out emitter) *cursor {
-	c := &cursor{dump: d, out: out, partition: p.Whole(), next: max(0, d.Offsets.From, p.Segments[0].Base()), faultCounts: map[findingKey]int{}}
+	c := &cursor{dump: d, out: out, partition: p.Whole(), nextOffset: max(0, d.Offsets.From, p.Segments[0].Base()), faultCounts: map[findingKey]int{}}
 	if d.Tail < 0 {
 		return c
 	}
 	if last, found := c.partition.LastBatch(); found {
-		c.next = max(c.next, last.LastOffset+1)
+		c.nextOffset = max(c.nextOffset, last.LastOffset+1)
 		c.history.add(&last, -1, 0)
 	}
 	return c
 }
 
 // listAgain lists the partition's files again. It reports false while the broker is renaming them.
-func (c *cursor) reload() bool {
+func (c *cursor) listAgain() bool {
 	p := input.Reload(c.partition)
 	if p == nil || len(p.Segments) == 0 || p.ListingChanged() {
 		return false
@@ -76,18 +76,18 @@ func (c *cursor) read(ctx context.Context) error {
 	if err := c.rewindIfTruncated(); err != nil {
 		return err
 	}
-	if start := c.partition.Segments[0].Base(); start > c.next {
+	if start := c.partition.Segments[0].Base(); start > c.nextOffset {
 		if c.caughtUp || len(c.history.batches) > 0 {
-			c.warn(fmt.Sprintf("offsets %d to %d were deleted before they could be read", c.next, start-1))
+			c.warn(fmt.Sprintf("offsets %d to %d were deleted before they could be read", c.nextOffset, start-1))
 		}
-		c.next = start
+		c.nextOffset = start
 	}
 	if c.dump.Committed {
 		if err := c.stopAtOpenTransaction(ctx); err != nil {
 			return err
 		}
 	}
-	for _, segment := range (walk.Bounds{From: c.next, To: c.pass.offsets.To}).Overlapping(c.partition.Segments) {
+	for _, segment := range (walk.Bounds{From: c.nextOffset, To: c.pass.offsets.To}).OverlappingSegments(c.partition.Segments) {
 		if err := c.readSegment(ctx, segment); err != nil && !errors.Is(err, errNotWritten) {
 			return err
 		}
@@ -102,22 +102,22 @@ func (c *cursor) warn(message string) {
 
 func (c *cursor) readSegment(ctx context.Context, segment *logdir.Segment) error {
 	p := c.pass
-	c.segment, c.failure, p.offsets.From = segment, nil, c.next
+	c.segment, c.segmentErr, p.offsets.From = segment, nil, c.nextOffset
 	p.segments = func(*logdir.Partition) []*logdir.Segment { return []*logdir.Segment{segment} }
 	p.seekLog = c.seekAfterLastBatch
-	if err := p.run(ctx, c.partition); c.failure == nil {
+	if err := p.run(ctx, c.partition); c.segmentErr == nil {
 		if err == nil && segment.Closed() {
-			c.next = max(c.next, min(segment.Next-1, p.offsets.To)+1)
+			c.nextOffset = max(c.nextOffset, min(segment.Next-1, p.offsets.To)+1)
 		}
 		return err
 	}
-	return c.listAgainOr(c.failure)
+	return c.listAgainOr(c.segmentErr)
 }
 
 // seekAfterLastBatch starts a log after the last batch that was read, if that is still in its place.
 func (c *cursor) seekAfterLastBatch(log *logdir.Reader) {
-	from := c.pass.seeker.ByOffset(log, c.next).Position
-	if last := c.history.last(); last != nil && last.offsets.To < c.next && last.isIn(log) {
+	from := c.pass.seeker.ByOffset(log, c.nextOffset).Position
+	if last := c.history.last(); last != nil && last.offsets.To < c.nextOffset && last.isIn(log) {
 		from = last.position + last.size
 	}
 	if c.damagedTail.file == log.Segment.Path {
@@ -141,10 +141,10 @@ func (c *cursor) listAgainOr(err error) error {
 
 // stopAtOpenTransaction ends the pass at the last stable offset.
 func (c *cursor) stopAtOpenTransaction(ctx context.Context) error {
-	outcomes := c.pass.outcomesOf(c.partition)
+	outcomes := c.pass.prepareOutcomes(c.partition)
 	// The pass takes only the batches that are looked at here, since one written later may be in a transaction.
-	c.pass.offsets.To = c.next - 1
-	for batch, err := range c.pass.seeker.BatchesFrom(c.partition, c.next) {
+	c.pass.offsets.To = c.nextOffset - 1
+	for batch, err := range c.pass.seeker.BatchesFrom(c.partition, c.nextOffset) {
 		if err != nil {
 			return c.listAgainOr(err)
 		}
@@ -168,7 +168,7 @@ func (c *cursor) countFault(key findingKey) int {
 	return c.faultCounts[key]
 }
 
-func (c *cursor) Failure(err error) { c.failure = err }
+func (c *cursor) Failure(err error) { c.segmentErr = err }
 
 func (c *cursor) Finding(f finding.Finding) error {
 	switch {
@@ -197,7 +197,7 @@ func (c *cursor) Finding(f finding.Finding) error {
 // batchFollows reports whether the broker has written past a fault. Until then, it may be a half-written batch.
 func (c *cursor) batchFollows(f finding.Finding) bool {
 	for piece := range c.segment.ValidBatches(f.Position) {
-		if piece.Position >= f.Position && piece.LastOffset >= c.next {
+		if piece.Position >= f.Position && piece.LastOffset >= c.nextOffset {
 			return true
 		}
 	}
@@ -206,8 +206,8 @@ func (c *cursor) batchFollows(f finding.Finding) bool {
 
 func (c *cursor) Batch(b *walk.Batch) error {
 	switch {
-	case b.Sound() && b.LastOffset >= c.next:
-		c.next, c.damagedTail = b.LastOffset+1, findingKey{}
+	case b.Sound() && b.LastOffset >= c.nextOffset:
+		c.nextOffset, c.damagedTail = b.LastOffset+1, findingKey{}
 		c.history.add(&b.Header, b.Position, b.Size)
 	case !b.Sound() && b.Kind == decode.Batch:
 		c.damagedTail = findingKey{file: c.segment.Path, position: b.End()}
@@ -246,7 +246,7 @@ func (c *cursor) rewindIfTruncated() error {
 		message += ". Earlier offsets may have been replaced too"
 	}
 	c.warn(message)
-	c.next = max(min(c.next, end), c.dump.Offsets.From)
+	c.nextOffset = max(min(c.nextOffset, end), c.dump.Offsets.From)
 	c.history.batches = slices.DeleteFunc(c.history.batches, func(b seenBatch) bool { return b.offsets.To >= end })
 	c.damagedTail = findingKey{}
 	clear(c.faultCounts)

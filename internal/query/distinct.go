@@ -21,23 +21,23 @@ import (
 // a key's last record or a first copy counts even if it is not printed.
 
 // abortedOrDeletedBit is set in an offset of the table if that record is aborted, or lies below the log start offset.
-const withheldBit = math.MinInt64
+const abortedOrDeletedBit = math.MinInt64
 
 // readFingerprints reads a partition to fill the table for --latest or --duplicates.
-func (p *pass) readFingerprints(ctx context.Context, whole *logdir.Partition) error {
+func (p *dumpPass) readFingerprints(ctx context.Context, whole *logdir.Partition) error {
 	p.ctx, p.fingerprints = ctx, new(fingerprint.Table)
-	p.outcomesOf(whole)
-	scan := &fingerprintScan{pass: p, wanted: p.offsets, mayAddEntries: true, AnswerReporter: walk.AnswerReporter{Reporter: p.firstPass}}
+	p.prepareOutcomes(whole)
+	scan := &fingerprintScan{pass: p, offsets: p.offsets, mayAddEntries: true, CompletenessReporter: walk.CompletenessReporter{Reporter: p.prescanReporter}}
 	if err := scan.run(whole); err != nil {
 		return err
 	}
 	first := walk.Unbounded.From
-	if p.view != nil {
-		first = p.view.LogStart
+	if p.committedView != nil {
+		first = p.committedView.LogStart
 	}
 	if p.Duplicates && (p.offsets.From > first || p.Times != walk.Unbounded || p.ProducerID != nil || p.Key != nil) {
 		// A first copy may lie before the record that added its entry.
-		scan.wanted.From, scan.mayAddEntries = first, false
+		scan.offsets.From, scan.mayAddEntries = first, false
 		if err := scan.run(whole); err != nil {
 			return err
 		}
@@ -51,13 +51,13 @@ func (p *pass) readFingerprints(ctx context.Context, whole *logdir.Partition) er
 // selectByFingerprint reports whether a record is its key's last and no tombstone, with --latest, or else repeats an
 // earlier record. For --duplicates it also sets the record's FirstOffset and Duplicate. Any secret in the record must
 // have been masked before the call.
-func (w *worker) passesFingerprints(r *display.Record) bool {
+func (w *worker) selectByFingerprint(r *display.Record) bool {
 	switch {
 	case w.Latest && r.Key == nil:
-		w.remark(keyless, nil)
+		w.addRemark(keyless, nil)
 		return false
 	case r.Masked:
-		w.remark(notCompared, nil)
+		w.addRemark(secretNotCompared, nil)
 		return false
 	}
 	kept := w.fingerprints.Find(w.fingerprintOf(r))
@@ -67,7 +67,7 @@ func (w *worker) passesFingerprints(r *display.Record) bool {
 	case w.Latest:
 		return *kept == r.Offset && r.Value != nil
 	}
-	r.FirstOffset, w.firstWithheld = *kept&^withheldBit, *kept < 0
+	r.FirstOffset, w.firstCopyAbortedOrDeleted = *kept&^abortedOrDeletedBit, *kept < 0
 	r.Duplicate = r.FirstOffset < r.Offset
 	return r.Duplicate
 }
@@ -82,9 +82,9 @@ func (s *Selection) fingerprintOf(r *display.Record) fingerprint.Sum {
 // fingerprintScan is the visitor of a walk that fills the table.
 type fingerprintScan struct {
 	walk.NopVisitor
-	walk.AnswerReporter
-	pass   *pass
-	wanted walk.Bounds
+	walk.CompletenessReporter
+	pass    *dumpPass
+	offsets walk.Bounds
 	// mayAddEntries says that the walk may add entries, and not only change them.
 	mayAddEntries bool
 }
@@ -92,24 +92,24 @@ type fingerprintScan struct {
 func (s *fingerprintScan) run(whole *logdir.Partition) error {
 	p := s.pass
 	scan := walk.Partitions{
-		Wanted: &s.wanted, Visit: func(*logdir.Partition) walk.Visitor { return s },
+		Wanted: &s.offsets, NewVisitor: func(*logdir.Partition) walk.Visitor { return s },
 		Seek: func(log *logdir.Reader) {
-			if s.wanted.From > log.Base {
-				log.From = p.seeker.ByOffset(log, s.wanted.From).Position
+			if s.offsets.From > log.Base {
+				log.From = p.seeker.ByOffset(log, s.offsets.From).Position
 			}
 		},
 		NewExtractor: func(flush func() error) walk.Extractor {
-			return &fingerprinter{pass: p, scan: s, flush: flush, decoder: p.NewDecoder(), filter: p.newFilter()}
+			return &fingerprinter{dumpPass: p, scan: s, flush: flush, decoder: p.NewDecoder(), filter: p.newFilter()}
 		},
 	}
 	options := p.Options
-	options.Progress = p.ViewProgress
+	options.Progress = p.PrescanProgress
 	return scan.Run(p.ctx, options, []*logdir.Partition{whole})
 }
 
 // fingerprinter is the walk.Extractor of a fingerprintScan.
 type fingerprinter struct {
-	*pass
+	*dumpPass
 	scan    *fingerprintScan
 	flush   func() error
 	decoder *display.Decoder
@@ -128,7 +128,7 @@ type recordFingerprint struct {
 }
 
 func (f *fingerprinter) Extract(log *logdir.Reader, piece *decode.Piece) (fault, err error) {
-	if !piece.Sound() || piece.Control() || !f.scan.wanted.Overlaps(piece.BaseOffset, piece.LastOffset) || f.view != nil && !f.view.IsVisible(&piece.Header) {
+	if !piece.Sound() || piece.Control() || !f.scan.offsets.Overlaps(piece.BaseOffset, piece.LastOffset) || f.committedView != nil && !f.committedView.IsVisible(&piece.Header) {
 		return nil, nil
 	}
 	r := &f.record
@@ -136,19 +136,19 @@ func (f *fingerprinter) Extract(log *logdir.Reader, piece *decode.Piece) (fault,
 		f.log, r.Source, r.Record = log, display.SourceOf(log.Segment, f.Decoder), &f.records.Record
 	}
 	var outcome txn.State
-	if f.view == nil {
+	if f.committedView == nil {
 		if outcome, err = f.outcomes[log.Segment.Partition].Of(f.ctx, &piece.Header); err != nil {
 			return nil, err
 		}
 	}
 	r.Batch = &piece.Extent
-	decodes := f.decoder.Begin(r)
+	decodes := f.decoder.BeginBatch(r)
 	for f.records.Reset(piece); f.records.Next(); {
 		if r.Intact, r.Masked = f.records.Intact, false; r.MayHoldSecret() {
 			f.decoder.Mask(r)
 		}
 		// To compare masked records would show which secrets are equal.
-		if !r.Intact || r.Masked || !f.scan.wanted.Contains(r.Offset) || f.Latest && (r.Key == nil || r.Timestamp > f.Times.To) {
+		if !r.Intact || r.Masked || !f.scan.offsets.Contains(r.Offset) || f.Latest && (r.Key == nil || r.Timestamp > f.Times.To) {
 			continue
 		}
 		item := recordFingerprint{sum: f.fingerprintOf(r), offset: r.Offset}
@@ -156,7 +156,7 @@ func (f *fingerprinter) Extract(log *logdir.Reader, piece *decode.Piece) (fault,
 			return nil, err
 		}
 		if outcome == txn.Aborted || r.Deleted() {
-			item.offset |= withheldBit
+			item.offset |= abortedOrDeletedBit
 		}
 		if f.items = append(f.items, item); f.Held() > walk.FlushSize {
 			if err := f.flush(); err != nil {
@@ -176,7 +176,7 @@ func (f *fingerprinter) mayBePrinted(r *display.Record, decodes bool) (bool, err
 			return false, err
 		}
 	}
-	return f.filter.passesKey(r), nil
+	return f.filter.matchesKey(r), nil
 }
 
 func (f *fingerprinter) Len() int { return len(f.items) }
@@ -190,20 +190,20 @@ func (f *fingerprinter) Deliver(log *logdir.Reader, from, to int) error {
 	for _, item := range f.items[from:to] {
 		switch kept := f.fingerprints.Find(item.sum); {
 		case kept != nil:
-			if f.Latest || item.offset&^withheldBit < *kept&^withheldBit {
+			if f.Latest || item.offset&^abortedOrDeletedBit < *kept&^abortedOrDeletedBit {
 				*kept = item.offset
 			}
 		case !item.mayAddEntry:
 		case f.fingerprints.Len() < limit:
 			f.fingerprints.Add(item.sum, item.offset)
 		default:
-			return f.tooMany(log.Segment.Partition, limit, item.offset&^withheldBit)
+			return f.tooManyDistinctError(log.Segment.Partition, limit, item.offset&^abortedOrDeletedBit)
 		}
 	}
 	return nil
 }
 
-func (f *fingerprinter) tooMany(p *logdir.Partition, limit int, offset int64) error {
+func (f *fingerprinter) tooManyDistinctError(p *logdir.Partition, limit int, offset int64) error {
 	if f.Latest {
 		return logdir.InputError(p.Path(), fmt.Errorf("has more than %d distinct keys, the limit of --latest; ask for one with --key, "+
 			"or for those written lately with --from-time or --from-offset", limit))

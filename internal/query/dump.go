@@ -31,10 +31,10 @@ type Dump struct {
 	Options  walk.Options
 	// PrescanProgress, if set, is told of the bytes that --committed, --latest and --duplicates read before a
 	// partition's first row.
-	ViewProgress func(bytes int64)
+	PrescanProgress func(bytes int64)
 
-	// Framed, if set, is called at the end with the first partition whose records have a schema registry's framing.
-	Framed func(*logdir.Partition)
+	// OnRegistryFraming, if set, is called at the end with the first partition whose records have a schema registry's framing.
+	OnRegistryFraming func(*logdir.Partition)
 
 	// maxDistinct, unless it is 0, replaces fingerprint.Limit.
 	maxDistinct int
@@ -48,7 +48,7 @@ type Dump struct {
 
 // Run dumps the groups of partitions in order.
 func (d *Dump) Run(ctx context.Context, groups iter.Seq[[]*logdir.Partition]) (printedAny bool, err error) {
-	run := d.runFirst
+	run := d.runFromStart
 	switch {
 	case d.Follow:
 		run = d.runFollow
@@ -64,10 +64,10 @@ func (d *Dump) Run(ctx context.Context, groups iter.Seq[[]*logdir.Partition]) (p
 }
 
 // runFromStart is Run without --follow, --sort time or --tail.
-func (d *Dump) runFirst(ctx context.Context, groups iter.Seq[[]*logdir.Partition]) (printedAny bool, err error) {
-	out := &limiter{Reporter: d.Reporter, sink: d.Sink, left: d.Limit}
+func (d *Dump) runFromStart(ctx context.Context, groups iter.Seq[[]*logdir.Partition]) (printedAny bool, err error) {
+	out := &limiter{Reporter: d.Reporter, sink: d.Sink, rowsLeft: d.Limit}
 	for partitions := range groups {
-		if err = d.runForward(ctx, partitions, out); err != nil {
+		if err = d.dumpPartitions(ctx, partitions, out); err != nil {
 			break
 		}
 	}
@@ -77,14 +77,14 @@ func (d *Dump) runFirst(ctx context.Context, groups iter.Seq[[]*logdir.Partition
 	return out.printedAny, err
 }
 
-func (d *Dump) runForward(ctx context.Context, partitions []*logdir.Partition, out emitter) error {
+func (d *Dump) dumpPartitions(ctx context.Context, partitions []*logdir.Partition, out emitter) error {
 	for len(partitions) > 0 {
 		// Neighbouring partitions share a pass, so that many small ones use every core.
 		n := 1
 		for n < len(partitions) && !d.ReadsTwice() && holdsLogs(partitions[0]) && holdsLogs(partitions[n]) {
 			n++
 		}
-		logPass, err := d.passFor(ctx, partitions[0], out)
+		logPass, err := d.newPassOrDumpEntries(ctx, partitions[0], out)
 		if logPass != nil && err == nil {
 			for _, p := range partitions[:n] {
 				d.noteTrimmedMetadata(p)
@@ -119,11 +119,11 @@ func (d *Dump) noteTrimmedMetadata(p *logdir.Partition) {
 
 // warnOfLogStart warns if deleted records cannot be marked.
 func (d *Dump) warnOfLogStart(p *logdir.Partition) {
-	if !d.Records || d.Unmarked {
+	if !d.Records || d.SkipOutcomes {
 		return
 	}
 	if start, deleted := p.LikelyLogStart(); deleted && d.Offsets.From < start {
-		d.Sink.Notice(fmt.Sprintf("warning: %s: %s (--from-offset %d leaves them out)", p.Dir, logdir.LikelyDeleted(start), start))
+		d.Sink.Notice(fmt.Sprintf("warning: %s: %s (--from-offset %d leaves them out)", p.Dir, logdir.LikelyDeletedMessage(start), start))
 	}
 	if d.Committed {
 		// Reading the committed view reports a malformed checkpoint.
@@ -137,9 +137,9 @@ func (d *Dump) warnOfLogStart(p *logdir.Partition) {
 	}
 }
 
-// passFor prepares a pass over a partition's logs. For an index, a snapshot or an
+// newPassOrDumpEntries prepares a pass over a partition's logs. For an index, a snapshot or an
 // input without logs, it prints the entries or the error itself, and returns nil.
-func (d *Dump) passFor(ctx context.Context, p *logdir.Partition, out emitter) (*pass, error) {
+func (d *Dump) newPassOrDumpEntries(ctx context.Context, p *logdir.Partition, out emitter) (*dumpPass, error) {
 	switch {
 	case p.RequestedFile == nil && len(p.Segments) == 0:
 		out.Failure(logdir.InputError(p.Dir, errNoLog))
@@ -152,7 +152,7 @@ func (d *Dump) passFor(ctx context.Context, p *logdir.Partition, out emitter) (*
 	case !p.Segments[0].Rereadable():
 		out.Failure(logdir.InputError(p.Path(), errReadTwice))
 	default:
-		return d.preparedPass(ctx, p, out)
+		return d.newPassAfterPrescan(ctx, p, out)
 	}
 	return nil, nil
 }
@@ -162,11 +162,11 @@ func (s *Selection) ReadsTwice() bool { return s.Committed || s.Duplicates }
 
 // newPassAfterPrescan reads a partition once for --committed, --latest or --duplicates, and returns the pass that
 // prints its rows.
-func (d *Dump) preparedPass(ctx context.Context, p *logdir.Partition, out emitter) (*pass, error) {
+func (d *Dump) newPassAfterPrescan(ctx context.Context, p *logdir.Partition, out emitter) (*dumpPass, error) {
 	logPass := d.newPass(out)
-	logPass.firstPass = &firstPass{Reporter: d.Reporter, seen: map[findingKey]bool{}}
+	logPass.prescanReporter = &prescanReporter{Reporter: d.Reporter, reportedKeys: map[findingKey]bool{}}
 	if d.Committed {
-		if err := logPass.readView(ctx, p); err != nil {
+		if err := logPass.readCommittedView(ctx, p); err != nil {
 			return nil, err
 		}
 	}
@@ -179,9 +179,9 @@ func (d *Dump) preparedPass(ctx context.Context, p *logdir.Partition, out emitte
 }
 
 // readCommittedView finds what a read_committed consumer gets, and narrows the pass to those offsets.
-func (p *pass) readView(ctx context.Context, partition *logdir.Partition) error {
-	options, reporter := p.Options, finding.Reporter(p.firstPass)
-	if options.Progress = p.ViewProgress; p.Follow {
+func (p *dumpPass) readCommittedView(ctx context.Context, partition *logdir.Partition) error {
+	options, reporter := p.Options, finding.Reporter(p.prescanReporter)
+	if options.Progress = p.PrescanProgress; p.Follow {
 		// The last batch may be half written.
 		reporter = walk.FailuresOnly{Reporter: reporter}
 	}
@@ -189,7 +189,7 @@ func (p *pass) readView(ctx context.Context, partition *logdir.Partition) error 
 	if err != nil {
 		return err
 	}
-	p.view = view
+	p.committedView = view
 	p.offsets = walk.Bounds{From: max(p.Offsets.From, view.LogStart), To: min(p.Offsets.To, view.LastStableOffset-1)}
 	if view.HighWatermark >= 0 && p.offsets.Overlaps(view.HighWatermark, math.MaxInt64) && !p.Follow {
 		p.Sink.Notice(fmt.Sprintf("warning: %s: offsets from %d on lie beyond the checkpointed high watermark, and may not be replicated",

@@ -18,30 +18,30 @@ type rows struct {
 	source *display.Source
 	buffer []byte
 	// start is the position in buffer at which the first row begins, and rowEnds has the position after each row.
-	start int
-	ends  []int
+	start   int
+	rowEnds []int
 	// times has each row's timestamp, with --sort time.
 	times []int64
 }
 
 func (r rows) skip(n int) rows {
 	if n > 0 {
-		r.start, r.ends = r.ends[n-1], r.ends[n:]
+		r.start, r.rowEnds = r.rowEnds[n-1], r.rowEnds[n:]
 		r.times = r.times[min(n, len(r.times)):]
 	}
 	return r
 }
 
 func (r rows) first(n int) rows {
-	r.ends = r.ends[:n]
+	r.rowEnds = r.rowEnds[:n]
 	return r
 }
 
-func (r rows) bytes() []byte { return r.buffer[r.start:r.ends[len(r.ends)-1]] }
+func (r rows) bytes() []byte { return r.buffer[r.start:r.rowEnds[len(r.rowEnds)-1]] }
 
 // clone copies the rows out of a worker's buffer.
 func (r rows) clone() rows {
-	ends := slices.Clone(r.ends)
+	ends := slices.Clone(r.rowEnds)
 	for i := range ends {
 		ends[i] -= r.start
 	}
@@ -65,22 +65,22 @@ type limiter struct {
 	finding.Reporter
 	sink Sink
 	// rowsLeft is how many more rows may be printed, or negative for no limit.
-	left       int64
+	rowsLeft   int64
 	printedAny bool
 }
 
 func (l *limiter) rows(r rows) error {
-	if l.left == 0 {
+	if l.rowsLeft == 0 {
 		return errLimitReached
 	}
-	if l.left > 0 {
-		r = r.first(int(min(int64(len(r.ends)), l.left)))
+	if l.rowsLeft > 0 {
+		r = r.first(int(min(int64(len(r.rowEnds)), l.rowsLeft)))
 	}
-	return l.countPrinted(len(r.ends), l.sink.Rows(r.source, r.bytes()))
+	return l.countPrinted(len(r.rowEnds), l.sink.Rows(r.source, r.bytes()))
 }
 
 func (l *limiter) large(record *display.Record) error {
-	if l.left == 0 {
+	if l.rowsLeft == 0 {
 		return errLimitReached
 	}
 	return l.countPrinted(1, l.sink.Large(record))
@@ -89,8 +89,8 @@ func (l *limiter) large(record *display.Record) error {
 // countPrinted counts n rows, whose printing returned err. It returns err, or errLimitReached if no more may be
 // printed.
 func (l *limiter) countPrinted(n int, err error) error {
-	if l.printedAny = true; err == nil && l.left > 0 {
-		if l.left -= int64(n); l.left == 0 {
+	if l.printedAny = true; err == nil && l.rowsLeft > 0 {
+		if l.rowsLeft -= int64(n); l.rowsLeft == 0 {
 			return errLimitReached
 		}
 	}

@@ -33,24 +33,24 @@ func (d *Dump) dumpEntries(p *logdir.Partition, out emitter) error {
 
 	source := &display.Source{Partition: p, Path: file.Path, Kind: file.Kind, Base: file.Offset}
 	if entries.count > 0 {
-		last := entries.at(entries.count - 1)
+		last := entries.entryAt(entries.count - 1)
 		source.LargestOffset = max(file.Offset, last.Offset.Offset, last.Time.Offset, last.Abort.LastStableOffset)
 	}
 	renderer, pending := d.Sink.NewRenderer(), rows{source: source}
 	var entry display.Entry
 	for i := range entries.count {
-		if entry = entries.at(i); d.selectsEntry(file.Kind, &entry) {
+		if entry = entries.entryAt(i); d.selectsEntry(file.Kind, &entry) {
 			if pending.buffer = renderer.Entry(pending.buffer, source, &entry); pending.buffer == nil {
 				d.Sink.Notice(file.Path + ": left out, since this output format cannot print its entries")
 				return nil
 			}
-			pending.ends = append(pending.ends, len(pending.buffer))
+			pending.rowEnds = append(pending.rowEnds, len(pending.buffer))
 		}
-		if len(pending.buffer) > 64<<10 || i == entries.count-1 && len(pending.ends) > 0 {
+		if len(pending.buffer) > 64<<10 || i == entries.count-1 && len(pending.rowEnds) > 0 {
 			if err := out.rows(pending); err != nil {
 				return err
 			}
-			pending.buffer, pending.ends = pending.buffer[:0], pending.ends[:0]
+			pending.buffer, pending.rowEnds = pending.buffer[:0], pending.rowEnds[:0]
 		}
 	}
 	return nil
@@ -58,8 +58,8 @@ func (d *Dump) dumpEntries(p *logdir.Partition, out emitter) error {
 
 // entryList is the entries of an index or a producer snapshot.
 type entryList struct {
-	count int
-	at    func(i int) display.Entry
+	count   int
+	entryAt func(i int) display.Entry
 	// fault is the damage in the file, or nil.
 	fault *finding.Finding
 }
@@ -74,7 +74,7 @@ func readIndexEntries(p *logdir.Partition) (entryList, error) {
 	if file.Kind == format.TimeIndexFile && contents.Size == index.TimeEntrySize {
 		contents.KeepFirst()
 	}
-	list := entryList{count: contents.Len(), at: func(i int) (entry display.Entry) {
+	list := entryList{count: contents.Len(), entryAt: func(i int) (entry display.Entry) {
 		switch b := contents.Entry(i); file.Kind {
 		case format.IndexFile:
 			entry.Offset = index.ParseOffsetEntry(b, file.Offset)
@@ -93,7 +93,7 @@ func readIndexEntries(p *logdir.Partition) (entryList, error) {
 
 func readSnapshotEntries(p *logdir.Partition) (entryList, error) {
 	producers, size, corrupt, err := p.Files.ReadSnapshot(p.RequestedFile.Path)
-	list := entryList{count: len(producers), at: func(i int) display.Entry { return display.Entry{Producer: producers[i], Corrupt: corrupt != nil} }}
+	list := entryList{count: len(producers), entryAt: func(i int) display.Entry { return display.Entry{Producer: producers[i], Corrupt: corrupt != nil} }}
 	if corrupt != nil {
 		list.fault = new(p.CorruptSnapshot(p.RequestedFile.Path, size, corrupt))
 	}

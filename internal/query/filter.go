@@ -52,7 +52,7 @@ type filter struct {
 	// key is Key as bytes, and binaryKeys are what it decodes to as hex or base64.
 	key        []byte
 	binaryKeys [][]byte
-	text       []byte
+	scratch    []byte
 }
 
 func (f *Filters) newFilter() *filter {
@@ -75,23 +75,23 @@ func (f *Filters) newFilter() *filter {
 	return prepared
 }
 
-func (f *filter) passesHeaders(r *display.Record) bool {
+func (f *filter) matchesHeaders(r *display.Record) bool {
 	return !slices.ContainsFunc(f.Headers, func(wanted Header) bool { return !hasHeader(r, wanted) })
 }
 
-// passesKey needs the record's key decoded, and passesValue its value too.
-func (f *filter) passesKey(r *display.Record) bool {
+// matchesKey needs the record's key decoded, and matchesValue its value too.
+func (f *filter) matchesKey(r *display.Record) bool {
 	if f.Key == nil || r.Key != nil && bytes.Equal(r.Key, f.key) || slices.ContainsFunc(f.binaryKeys, func(key []byte) bool { return bytes.Equal(r.Key, key) }) {
 		return true
 	}
-	if r.Window.Size > 0 && bytes.Equal(r.PlainKey(), f.key) {
+	if r.Window.Size > 0 && bytes.Equal(r.KeyWithoutWindow(), f.key) {
 		return true
 	}
 	// Key must equal the whole key, unless that decodes to an object or an array.
 	switch json := r.KeySide.JSON(); {
 	case json == nil:
-		text, fits := display.AppendAs(f.text[:0], r.Key, r.KeySide.Format)
-		f.text = text
+		text, fits := display.AppendAs(f.scratch[:0], r.Key, r.KeySide.Format)
+		f.scratch = text
 		return fits && bytes.Equal(text, f.key)
 	case json[0] == '{' || json[0] == '[':
 		if r.Decoded == nil {
@@ -100,8 +100,8 @@ func (f *filter) passesKey(r *display.Record) bool {
 		if bytes.Contains(json, f.key) {
 			return true
 		}
-		f.text = display.AppendKeySummary(f.text[:0], r)
-		return bytes.Contains(f.text, f.key)
+		f.scratch = display.AppendKeySummary(f.scratch[:0], r)
+		return bytes.Contains(f.scratch, f.key)
 	default:
 		return bytes.Equal(json, f.key) || json[0] == '"' && bytes.Equal(row.Unquote(json), f.key)
 	}
@@ -126,7 +126,7 @@ func containsWord(text, part []byte) bool {
 
 func isWordByte(b byte) bool { return b >= utf8.RuneSelf || syntax.IsWordChar(rune(b)) }
 
-func (f *filter) passesValue(r *display.Record) bool {
+func (f *filter) matchesValue(r *display.Record) bool {
 	return (!f.Undecodable || r.DecodeErr != nil) && (f.grep == nil || f.grep.matches(r))
 }
 

@@ -28,7 +28,7 @@ var errCannotGrow = errors.New("--follow needs a partition directory on a disk: 
 
 // runFollow is Run with Follow. It ends with ctx, at the limit, or when no partition can have another row.
 func (d *Dump) runFollow(ctx context.Context, groups iter.Seq[[]*logdir.Partition]) (printedAny bool, err error) {
-	out := &limiter{Reporter: d.Reporter, sink: d.Sink, left: d.Limit}
+	out := &limiter{Reporter: d.Reporter, sink: d.Sink, rowsLeft: d.Limit}
 	var partitions []*logdir.Partition
 	var cursors []*cursor
 	d.cursors = map[*logdir.Partition]*cursor{}
@@ -47,15 +47,15 @@ func (d *Dump) runFollow(ctx context.Context, groups iter.Seq[[]*logdir.Partitio
 	for {
 		started, progressed := time.Now(), false
 		for _, c := range cursors {
-			before := c.next
+			before := c.nextOffset
 			if err := c.poll(ctx); errors.Is(err, errLimitReached) {
 				return true, nil
 			} else if err != nil {
 				return true, err
 			}
-			progressed = progressed || c.next != before
+			progressed = progressed || c.nextOffset != before
 		}
-		if cursors = slices.DeleteFunc(cursors, func(c *cursor) bool { return c.partitionRemoved || c.next > d.Offsets.To }); len(cursors) == 0 {
+		if cursors = slices.DeleteFunc(cursors, func(c *cursor) bool { return c.partitionRemoved || c.nextOffset > d.Offsets.To }); len(cursors) == 0 {
 			return out.printedAny, nil
 		}
 		d.printRemarks()
@@ -78,11 +78,11 @@ func canGrow(p *logdir.Partition) bool {
 }
 
 // endTailAtCursor makes the pass of --tail end where --follow will continue.
-func (d *Dump) stopAtCursor(logPass *pass, p *logdir.Partition) {
+func (d *Dump) endTailAtCursor(logPass *dumpPass, p *logdir.Partition) {
 	if c := d.cursors[p]; c != nil {
-		logPass.offsets.To = min(logPass.offsets.To, c.next-1)
-		if next := max(d.Offsets.From, logPass.offsets.To+1); next < c.next {
-			c.next, c.history = next, history{}
+		logPass.offsets.To = min(logPass.offsets.To, c.nextOffset-1)
+		if next := max(d.Offsets.From, logPass.offsets.To+1); next < c.nextOffset {
+			c.nextOffset, c.history = next, history{}
 		}
 	}
 }
@@ -95,8 +95,8 @@ type watchedFile struct {
 	settled bool
 }
 
-// changed polls the file, and reports whether there may have been a write since the last poll.
-func (w *watchedFile) changed(files *logdir.Files, path string) (bool, error) {
+// pollChanged polls the file, and reports whether there may have been a write since the last poll.
+func (w *watchedFile) pollChanged(files *logdir.Files, path string) (bool, error) {
 	info, err := files.Stat(path)
 	switch {
 	case err != nil || w.info == nil || !store.Unchanged(w.info, info):
@@ -113,29 +113,29 @@ func (w *watchedFile) changed(files *logdir.Files, path string) (bool, error) {
 func (c *cursor) poll(ctx context.Context) error {
 	for {
 		files := c.partition.Files
-		listingChanged, err := c.dir.changed(files, c.partition.Dir)
+		listingChanged, err := c.watchedDir.pollChanged(files, c.partition.Dir)
 		if errors.Is(err, fs.ErrNotExist) {
 			c.partitionRemoved = true
-			c.dump.Sink.Notice(fmt.Sprintf("%s: the directory is gone, with its topic or to another disk; it was read below offset %d", c.partition.Dir, c.next))
+			c.dump.Sink.Notice(fmt.Sprintf("%s: the directory is gone, with its topic or to another disk; it was read below offset %d", c.partition.Dir, c.nextOffset))
 			return nil
 		}
 		if err != nil {
 			return logdir.InputError(c.partition.Dir, err)
 		}
-		if listingChanged && !c.reload() {
-			c.dir = watchedFile{}
+		if listingChanged && !c.listAgain() {
+			c.watchedDir = watchedFile{}
 			if _, err := files.List(c.partition.Dir); err != nil && !logdir.IsAbsent(err) {
 				return logdir.InputError(c.partition.Dir, err)
 			}
 			return nil
 		}
 		// A log that cannot be seen counts as changed, and reading it reports why.
-		if logChanged, _ := c.log.changed(files, c.partition.Segments[len(c.partition.Segments)-1].Path); !logChanged && !listingChanged {
+		if logChanged, _ := c.watchedLog.pollChanged(files, c.partition.Segments[len(c.partition.Segments)-1].Path); !logChanged && !listingChanged {
 			return nil
 		}
 		if err := c.read(ctx); !errors.Is(err, errListAgain) {
 			return err
 		}
-		c.dir = watchedFile{}
+		c.watchedDir = watchedFile{}
 	}
 }

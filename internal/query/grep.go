@@ -67,31 +67,33 @@ func (p *Pattern) newGrep() *grep {
 
 func (g *grep) matches(r *display.Record) bool {
 	json := r.ValueSide.JSON()
-	if json != nil && g.finds(json) {
+	if json != nil && g.matchesText(json) {
 		return true
 	}
 	if r.Decoded != nil {
-		if g.scratch = display.AppendSummary(g.scratch[:0], r); g.finds(g.scratch) {
+		if g.scratch = display.AppendSummary(g.scratch[:0], r); g.matchesText(g.scratch) {
 			return true
 		}
 	}
 	if text, fits := display.AppendAs(g.scratch[:0], r.Value, r.ValueSide.Format); fits {
-		if g.scratch = text; g.finds(text) {
+		if g.scratch = text; g.matchesText(text) {
 			return true
 		}
 	}
 	// The raw bytes of a decoded value are not displayed, so only a pattern for bytes matches them.
-	if r.Value != nil && json == nil && g.finds(r.Value) {
+	if r.Value != nil && json == nil && g.matchesText(r.Value) {
 		return true
 	}
 	return r.Value != nil && g.matchesBytes(r.Value)
 }
 
-func (g *grep) finds(text []byte) bool { return g.text.Skip(text) < len(text) && g.text.Match(text) }
+func (g *grep) matchesText(text []byte) bool {
+	return g.text.Skip(text) < len(text) && g.text.Match(text)
+}
 
 func (g *grep) matchesBytes(value []byte) bool {
 	if g.hex && len(value) > 0 && (value[0] == 0 || !utf8.Valid(value)) {
-		if g.scratch = hex.AppendEncode(append(g.scratch[:0], "0x"...), value); g.finds(g.scratch) {
+		if g.scratch = hex.AppendEncode(append(g.scratch[:0], "0x"...), value); g.matchesText(g.scratch) {
 			return true
 		}
 	}

@@ -17,11 +17,11 @@ type history struct{ batches []seenBatch }
 
 // seenBatch is what identifies a batch that was read. position is -1 if its place in the file is not known.
 type seenBatch struct {
-	offsets        walk.Bounds
-	position, size int64
-	crc            uint32
-	epoch, count   int32
-	attributes     uint16
+	offsets            walk.Bounds
+	position, size     int64
+	crc                uint32
+	epoch, recordCount int32
+	attributes         uint16
 }
 
 func (h *history) add(b *format.Header, position, size int64) {
@@ -45,11 +45,11 @@ func (h *history) has(b *format.Header) bool {
 		return false
 	}
 	seen := &h.batches[i]
-	if b.Magic < 2 && b.Count < seen.count {
+	if b.Magic < 2 && b.Count < seen.recordCount {
 		// The cleaner keeps the offsets only of a v2 batch.
 		return seen.offsets.Contains(b.BaseOffset)
 	}
-	cleaned := b.Count < seen.count || b.Attributes != seen.attributes
+	cleaned := b.Count < seen.recordCount || b.Attributes != seen.attributes
 	return seen.offsets == walk.Bounds{From: b.BaseOffset, To: b.LastOffset} && seen.epoch == b.LeaderEpoch && (cleaned || seen.crc == b.CRC)
 }
 

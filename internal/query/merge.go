@@ -12,9 +12,9 @@ import (
 	"kseg/internal/logdir"
 )
 
-// mergeBuffer is how many bytes of rows a partition reads ahead, and how many are printed at once.
+// mergeBufferSize is how many bytes of rows a partition reads ahead, and how many are printed at once.
 // A partition with fewer is read to its end at once, and keeps no file open.
-const mergeBuffer = 64 << 10
+const mergeBufferSize = 64 << 10
 
 var errMergeEnded = errors.New("the merge needs no more rows")
 
@@ -22,7 +22,7 @@ var errMergeEnded = errors.New("the merge needs no more rows")
 func (d *Dump) runMerged(ctx context.Context, groups iter.Seq[[]*logdir.Partition]) (printedAny bool, err error) {
 	partitions := slices.Concat(slices.Collect(groups)...)
 	if d.Tail < 0 {
-		out := &limiter{Reporter: d.Reporter, sink: d.Sink, left: d.Limit}
+		out := &limiter{Reporter: d.Reporter, sink: d.Sink, rowsLeft: d.Limit}
 		if err = d.merge(ctx, partitions, out); errors.Is(err, errLimitReached) {
 			err = nil
 		}
@@ -46,7 +46,7 @@ func (d *Dump) merge(ctx context.Context, partitions []*logdir.Partition, out em
 		q := &queue{Reporter: d.Reporter, partitionIndex: i}
 		next, stop := iter.Pull(func(yield func(struct{}) bool) {
 			q.pause = yield
-			q.err = d.runForward(ctx, []*logdir.Partition{p}, q)
+			q.err = d.dumpPartitions(ctx, []*logdir.Partition{p}, q)
 		})
 		defer stop()
 		q.resume = next
@@ -93,8 +93,8 @@ func (m *merger) advance(q *queue) (bool, error) {
 			return false, q.err
 		}
 		switch first := &q.items[0]; {
-		case first.large != nil:
-			q.nextTime = first.large.Timestamp
+		case first.largeRecord != nil:
+			q.nextTime = first.largeRecord.Timestamp
 			return true, nil
 		case first.finding == nil:
 			q.nextTime = first.rows.times[0]
@@ -106,15 +106,15 @@ func (m *merger) advance(q *queue) (bool, error) {
 		if err := m.out.Finding(*q.items[0].finding); err != nil {
 			return false, err
 		}
-		q.drop()
+		q.dropFirst()
 	}
 }
 
 // moveNextRow moves a queue's next row to the output.
 func (m *merger) moveNextRow(q *queue) error {
 	first := &q.items[0]
-	if record := first.large; record != nil {
-		q.drop()
+	if record := first.largeRecord; record != nil {
+		q.dropFirst()
 		if err := m.flush(); err != nil {
 			return err
 		}
@@ -129,22 +129,22 @@ func (m *merger) moveNextRow(q *queue) error {
 		}
 	}
 	m.pending.source, m.pending.buffer = first.rows.source, append(m.pending.buffer, first.rows.first(1).bytes()...)
-	m.pending.ends = append(m.pending.ends, len(m.pending.buffer))
-	if first.rows = first.rows.skip(1); len(first.rows.ends) == 0 {
-		q.drop()
+	m.pending.rowEnds = append(m.pending.rowEnds, len(m.pending.buffer))
+	if first.rows = first.rows.skip(1); len(first.rows.rowEnds) == 0 {
+		q.dropFirst()
 	}
-	if len(m.pending.buffer) < mergeBuffer {
+	if len(m.pending.buffer) < mergeBufferSize {
 		return nil
 	}
 	return m.flush()
 }
 
 func (m *merger) flush() error {
-	if len(m.pending.ends) == 0 {
+	if len(m.pending.rowEnds) == 0 {
 		return nil
 	}
 	err := m.out.rows(m.pending)
-	m.pending.buffer, m.pending.ends = m.pending.buffer[:0], m.pending.ends[:0]
+	m.pending.buffer, m.pending.rowEnds = m.pending.buffer[:0], m.pending.rowEnds[:0]
 	return err
 }
 
@@ -168,16 +168,18 @@ type queue struct {
 }
 
 func (q *queue) add(item tailItem, size int) error {
-	if q.items, q.heldBytes = append(q.items, item), q.heldBytes+size; q.heldBytes >= mergeBuffer && !q.pause(struct{}{}) {
+	if q.items, q.heldBytes = append(q.items, item), q.heldBytes+size; q.heldBytes >= mergeBufferSize && !q.pause(struct{}{}) {
 		return errMergeEnded
 	}
 	return nil
 }
 
-func (q *queue) drop() { q.items[0], q.items = tailItem{}, q.items[1:] }
+func (q *queue) dropFirst() { q.items[0], q.items = tailItem{}, q.items[1:] }
 
-func (q *queue) rows(r rows) error               { return q.add(tailItem{rows: r.clone()}, len(r.bytes())) }
-func (q *queue) large(r *display.Record) error   { return q.add(tailItem{large: r.Clone()}, mergeBuffer) }
+func (q *queue) rows(r rows) error { return q.add(tailItem{rows: r.clone()}, len(r.bytes())) }
+func (q *queue) large(r *display.Record) error {
+	return q.add(tailItem{largeRecord: r.Clone()}, mergeBufferSize)
+}
 func (q *queue) Finding(f finding.Finding) error { return q.add(tailItem{finding: &f}, len(f.Message)) }
 func (q *queue) attachRows(int)                  {}
 

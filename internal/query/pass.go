@@ -16,7 +16,7 @@ import (
 )
 
 // dumpPass is one walk over some partitions' logs that produces rows, and that walk's visitor.
-type pass struct {
+type dumpPass struct {
 	*Dump
 	walk.NopVisitor
 	out emitter
@@ -29,9 +29,9 @@ type pass struct {
 	// committedView is the partition as a read_committed consumer sees it, with --committed. fingerprints has the
 	// offset of each key's last record with --latest, or of each record's first copy with --duplicates. prescanReporter
 	// is set with any of the three.
-	view         *txn.CommittedView
-	fingerprints *fingerprint.Table
-	firstPass    *firstPass
+	committedView   *txn.CommittedView
+	fingerprints    *fingerprint.Table
+	prescanReporter *prescanReporter
 	// visitor, if set, takes the place of the pass as the walk's visitor.
 	visitor walk.Visitor
 	// segments and seekLog, if set, limit the walk further.
@@ -41,30 +41,30 @@ type pass struct {
 	findingPending bool
 }
 
-func (d *Dump) newPass(out emitter) *pass {
+func (d *Dump) newPass(out emitter) *dumpPass {
 	seeker := locate.Seeker{Options: d.Options.Options, NoIndex: d.NoIndex}
-	return &pass{Dump: d, out: out, offsets: d.Offsets, seeker: seeker, outcomes: map[*logdir.Partition]*locate.Outcomes{}}
+	return &dumpPass{Dump: d, out: out, offsets: d.Offsets, seeker: seeker, outcomes: map[*logdir.Partition]*locate.Outcomes{}}
 }
 
-func (p *pass) run(ctx context.Context, partitions ...*logdir.Partition) error {
+func (p *dumpPass) run(ctx context.Context, partitions ...*logdir.Partition) error {
 	dump := walk.Partitions{
 		Wanted: &p.offsets, Segments: p.segments, Seek: p.seek, NewExtractor: p.newWorker,
-		Visit: func(*logdir.Partition) walk.Visitor { return cmp.Or[walk.Visitor](p.visitor, p) },
+		NewVisitor: func(*logdir.Partition) walk.Visitor { return cmp.Or[walk.Visitor](p.visitor, p) },
 	}
 	p.ctx = ctx
 	for _, partition := range partitions {
-		p.outcomesOf(partition.Whole())
+		p.prepareOutcomes(partition.Whole())
 	}
 	err := dump.Run(ctx, p.Options, partitions)
 	if errors.Is(err, errLimitReached) {
-		return cmp.Or(locate.ReportGaps(&dump, dump.Visit(nil)), err)
+		return cmp.Or(locate.ReportGaps(&dump, dump.NewVisitor(nil)), err)
 	}
 	return err
 }
 
 // prepareOutcomes returns a partition's entry in outcomes. The first call adds the entry and warns of an unreliable log
 // start offset, and must come before the workers start.
-func (p *pass) outcomesOf(whole *logdir.Partition) *locate.Outcomes {
+func (p *dumpPass) prepareOutcomes(whole *logdir.Partition) *locate.Outcomes {
 	if p.outcomes[whole] == nil {
 		p.outcomes[whole] = &locate.Outcomes{Seeker: p.seeker, Partition: whole}
 		p.warnOfLogStart(whole)
@@ -72,7 +72,7 @@ func (p *pass) outcomesOf(whole *logdir.Partition) *locate.Outcomes {
 	return p.outcomes[whole]
 }
 
-func (p *pass) seek(log *logdir.Reader) {
+func (p *dumpPass) seek(log *logdir.Reader) {
 	if p.offsets.From > log.Base {
 		log.From = p.seeker.ByOffset(log, p.offsets.From).Position
 	}
@@ -84,7 +84,7 @@ func (p *pass) seek(log *logdir.Reader) {
 	}
 }
 
-func (p *pass) sourceOf(log *logdir.Reader) *display.Source {
+func (p *dumpPass) sourceOf(log *logdir.Reader) *display.Source {
 	source := display.SourceOf(log.Segment, p.Decoder)
 	if source.Size, source.LargestOffset = log.Size, log.Next; log.Next == 0 {
 		// A record seldom takes fewer bytes than this on disk.
@@ -97,20 +97,20 @@ func (p *pass) sourceOf(log *logdir.Reader) *display.Source {
 	return source
 }
 
-func (p *pass) Finding(f finding.Finding) error {
-	if p.findingPending = f.Severity > finding.Note && !p.firstPass.reported(keyOf(f)); !p.findingPending {
+func (p *dumpPass) Finding(f finding.Finding) error {
+	if p.findingPending = f.Severity > finding.Note && !p.prescanReporter.hasReported(keyOf(f)); !p.findingPending {
 		return nil
 	}
 	return p.out.Finding(f)
 }
 
-func (p *pass) Failure(err error) {
-	if !p.firstPass.reported(findingKey{file: err.Error()}) {
+func (p *dumpPass) Failure(err error) {
+	if !p.prescanReporter.hasReported(findingKey{file: err.Error()}) {
 		p.out.Failure(err)
 	}
 }
 
-func (p *pass) Batch(b *walk.Batch) error {
+func (p *dumpPass) Batch(b *walk.Batch) error {
 	if p.findingPending && b.Fault != nil {
 		p.out.attachRows(b.Items)
 	}
@@ -120,9 +120,9 @@ func (p *pass) Batch(b *walk.Batch) error {
 
 // prescanReporter reports the findings of the reads that come before a partition's first row. They affect every row, so
 // --tail does not drop them, and no later pass repeats them.
-type firstPass struct {
+type prescanReporter struct {
 	finding.Reporter
-	seen map[findingKey]bool
+	reportedKeys map[findingKey]bool
 }
 
 // findingKey identifies a finding, so that it is reported once. The key of an error has only file, which then holds the
@@ -137,19 +137,19 @@ func keyOf(f finding.Finding) findingKey {
 	return findingKey{f.Code, f.File, f.Position, f.FirstOffset}
 }
 
-func (u *firstPass) reported(what findingKey) bool { return u != nil && u.seen[what] }
+func (u *prescanReporter) hasReported(what findingKey) bool { return u != nil && u.reportedKeys[what] }
 
-func (u *firstPass) Finding(f finding.Finding) error {
-	if u.reported(keyOf(f)) {
+func (u *prescanReporter) Finding(f finding.Finding) error {
+	if u.hasReported(keyOf(f)) {
 		return nil
 	}
-	u.seen[keyOf(f)] = true
+	u.reportedKeys[keyOf(f)] = true
 	return u.Reporter.Finding(f)
 }
 
-func (u *firstPass) Failure(err error) {
-	if key := (findingKey{file: err.Error()}); !u.reported(key) {
-		u.seen[key] = true
+func (u *prescanReporter) Failure(err error) {
+	if key := (findingKey{file: err.Error()}); !u.hasReported(key) {
+		u.reportedKeys[key] = true
 		u.Reporter.Failure(err)
 	}
 }

@@ -29,8 +29,8 @@ type Selection struct {
 	Latest, Duplicates bool
 	// ByTime merges the partitions by timestamp, and Follow goes on as they grow.
 	ByTime, Follow bool
-	// Unmarked saves reading ahead for the outcomes of transactions. No record is then marked as aborted.
-	Unmarked bool
+	// SkipOutcomes saves reading ahead for the outcomes of transactions. No record is then marked as aborted.
+	SkipOutcomes bool
 	// HidesAborted says that the output format cannot mark a record as aborted, and HidesDeleted that it cannot mark
 	// one as below the log start offset. Such records are counted for a warning.
 	HidesAborted, HidesDeleted bool

@@ -11,19 +11,19 @@ type remarkKind uint8
 
 const (
 	undecodable remarkKind = iota
-	trailing
+	trailingBytes
 	unknownFields
-	windowed
+	windowedKey
 	whereFailed
-	masked
+	secretMasked
 	outcomeUnknown
-	markNotShown
+	abortedOrDeletedUnmarked
 	keyless
-	notCompared
-	repeatsWithheld
+	secretNotCompared
+	firstCopyAbortedOrDeleted
 	// registryFraming is a record that seems to have a schema registry's framing, and was not decoded.
-	framed
-	remarkKinds
+	registryFraming
+	remarkKindCount
 )
 
 // remark is one record of a kind: its file, its offset, and the error, if there is one.
@@ -35,7 +35,7 @@ type remark struct {
 }
 
 // remarks keeps the first of each kind, and how many there were.
-type remarks [remarkKinds]struct {
+type remarks [remarkKindCount]struct {
 	first remark
 	count int64
 	// printed keeps Follow from repeating the remark.
@@ -62,18 +62,18 @@ func (r *remarks) describe(kind remarkKind, what string) string {
 }
 
 func (d *Dump) printRemarks() {
-	sentences := [framed]string{
-		undecodable:     "%s could not be decoded",
-		trailing:        "%s had bytes after the Avro value, which consumers ignore",
-		unknownFields:   "warning: the Protobuf schema lacks fields of %s, which are not shown: it is older than the producer's, or another message",
-		windowed:        "%s had a window after the Avro key (--key-format windowed shows it in CSV too)",
-		whereFailed:     "warning: --where failed on %s, which it left out",
-		masked:          "secrets are masked with * in %s (--show-secrets shows them)",
-		outcomeUnknown:  "warning: %s may be aborted though not marked: the transaction's marker is lost, or a pipe cannot be read ahead",
-		markNotShown:    "warning: this format does not show that consumers do not get %s, aborted or deleted (--committed leaves those out)",
-		keyless:         "left out %s with no key",
-		notCompared:     "did not compare %s with a masked secret (--show-secrets does)",
-		repeatsWithheld: "the first copy of %s was aborted or deleted (--committed leaves those out)",
+	sentences := [registryFraming]string{
+		undecodable:               "%s could not be decoded",
+		trailingBytes:             "%s had bytes after the Avro value, which consumers ignore",
+		unknownFields:             "warning: the Protobuf schema lacks fields of %s, which are not shown: it is older than the producer's, or another message",
+		windowedKey:               "%s had a window after the Avro key (--key-format windowed shows it in CSV too)",
+		whereFailed:               "warning: --where failed on %s, which it left out",
+		secretMasked:              "secrets are masked with * in %s (--show-secrets shows them)",
+		outcomeUnknown:            "warning: %s may be aborted though not marked: the transaction's marker is lost, or a pipe cannot be read ahead",
+		abortedOrDeletedUnmarked:  "warning: this format does not show that consumers do not get %s, aborted or deleted (--committed leaves those out)",
+		keyless:                   "left out %s with no key",
+		secretNotCompared:         "did not compare %s with a masked secret (--show-secrets does)",
+		firstCopyAbortedOrDeleted: "the first copy of %s was aborted or deleted (--committed leaves those out)",
 	}
 	if d.requiredByWhere() != nil {
 		sentences[whereFailed] = "warning: --where failed on at least %s, which it left out"
@@ -87,8 +87,8 @@ func (d *Dump) printRemarks() {
 			d.Sink.Notice(d.remarks.describe(remarkKind(kind), sentence))
 		}
 	}
-	if r := &d.remarks[framed]; r.count > 0 && !r.printed {
+	if r := &d.remarks[registryFraming]; r.count > 0 && !r.printed {
 		r.printed = true
-		d.Framed(d.remarks[framed].first.source.Partition)
+		d.OnRegistryFraming(d.remarks[registryFraming].first.source.Partition)
 	}
 }

@@ -17,13 +17,13 @@ import (
 
 // worker is the walk.Extractor that decodes, selects and renders. Its items are rows.
 type worker struct {
-	*pass
+	*dumpPass
 	renderer Renderer
 	// keysRenderer is renderer if that is a KeysRenderer, and otherwise nil.
-	keys    KeysRenderer
-	decoder *display.Decoder
-	filter  *filter
-	where   *where.Filter
+	keysRenderer KeysRenderer
+	decoder      *display.Decoder
+	filter       *filter
+	where        *where.Filter
 	// fields gives the current record's fields to where.
 	fields    display.Fields
 	prefilter prefilter
@@ -31,9 +31,9 @@ type worker struct {
 	flush func() error
 
 	// sawRegistryFraming says that the items hold a remark of that kind, so that not every record adds one.
-	sawFramed bool
-	// firstWithheld says that the record at the current one's FirstOffset is aborted or deleted.
-	firstWithheld bool
+	sawRegistryFraming bool
+	// firstCopyAbortedOrDeleted says that the record at the current one's FirstOffset is aborted or deleted.
+	firstCopyAbortedOrDeleted bool
 
 	log     *logdir.Reader
 	records decode.Records
@@ -42,20 +42,20 @@ type worker struct {
 	rows []byte
 	// itemEnds has the position in rows after each item, times each item's timestamp with --sort time, and extras the
 	// items that are not in rows.
-	ends   []int
-	times  []int64
-	extras []extraItem
+	itemEnds []int
+	times    []int64
+	extras   []extraItem
 }
 
 // extraItem is a record too large to render here, or else a remark.
 type extraItem struct {
-	item   int
-	large  *display.Record
-	remark remark
+	itemIndex   int
+	largeRecord *display.Record
+	remark      remark
 }
 
-func (p *pass) newWorker(flush func() error) walk.Extractor {
-	w := &worker{pass: p, renderer: p.Sink.NewRenderer(), decoder: p.NewDecoder(), filter: p.newFilter(), flush: flush, rows: []byte{}}
+func (p *dumpPass) newWorker(flush func() error) walk.Extractor {
+	w := &worker{dumpPass: p, renderer: p.Sink.NewRenderer(), decoder: p.NewDecoder(), filter: p.newFilter(), flush: flush, rows: []byte{}}
 	if p.Where != nil {
 		w.where = p.Where.NewFilter()
 	}
@@ -64,7 +64,7 @@ func (p *pass) newWorker(flush func() error) walk.Extractor {
 	} else if required := p.requiredByWhere(); required != nil {
 		w.prefilter.matcher = required.NewMatcher()
 	}
-	w.keys, _ = w.renderer.(KeysRenderer)
+	w.keysRenderer, _ = w.renderer.(KeysRenderer)
 	w.record.Record = &w.records.Record
 	return w
 }
@@ -75,7 +75,7 @@ func (w *worker) Extract(log *logdir.Reader, piece *decode.Piece) (fault, err er
 		w.ReadsTwice() && (!valid || piece.Control()) ||
 		piece.MaxTimestamp < w.Times.From && valid ||
 		w.ProducerID != nil && piece.ProducerID != *w.ProducerID ||
-		w.view != nil && !w.view.IsVisible(&piece.Header) {
+		w.committedView != nil && !w.committedView.IsVisible(&piece.Header) {
 		return nil, nil
 	}
 	if w.log != log {
@@ -83,9 +83,9 @@ func (w *worker) Extract(log *logdir.Reader, piece *decode.Piece) (fault, err er
 	}
 
 	// If the records decide whether a batch is selected, its row waits for the first record that is selected.
-	dependsOnRecords := w.Filtered() || w.fingerprints != nil || w.Committed && w.view == nil || !w.Times.Contains(piece.MaxTimestamp)
+	dependsOnRecords := w.Filtered() || w.fingerprints != nil || w.Committed && w.committedView == nil || !w.Times.Contains(piece.MaxTimestamp)
 	if w.Batches && !dependsOnRecords {
-		w.add(w.renderer.Batch(w.rows, w.record.Source, piece))
+		w.addRow(w.renderer.Batch(w.rows, w.record.Source, piece))
 	}
 	if !w.Records && !dependsOnRecords {
 		return nil, nil
@@ -104,11 +104,11 @@ func (w *worker) extractRecords(piece *decode.Piece, batchRowPending bool) error
 	r, prefilter := &w.record, &w.prefilter
 	w.records.Reset(piece)
 	r.Batch = &piece.Extent
-	if w.keys != nil && piece.Sound() && !piece.Control() && w.records.Remaining() < walk.FlushSize/4 && !r.Source.HoldsMetadata() {
-		w.add(w.keys.Keys(w.rows, r.Source, &w.records))
+	if w.keysRenderer != nil && piece.Sound() && !piece.Control() && w.records.Remaining() < walk.FlushSize/4 && !r.Source.HoldsMetadata() {
+		w.addRow(w.keysRenderer.Keys(w.rows, r.Source, &w.records))
 		return nil
 	}
-	decodes := w.decoder.Begin(r) && w.Records
+	decodes := w.decoder.BeginBatch(r) && w.Records
 	// --where sees all of a log's first batch, so that it warns of a topic on which it always fails.
 	if prefilter.payload = nil; prefilter.matcher != nil && !decodes && r.ValueSide.ShowsBytes() && (w.where == nil || piece.Position > w.log.From) {
 		payload, _ := piece.Payload()
@@ -116,10 +116,10 @@ func (w *worker) extractRecords(piece *decode.Piece, batchRowPending bool) error
 			return nil
 		}
 	}
-	mustSelect := decodes || w.Filtered() || w.Framed != nil
+	mustSelect := decodes || w.Filtered() || w.OnRegistryFraming != nil
 	// With a committed view, no aborted record gets here.
 	r.Aborted = false
-	needsOutcome := piece.Transactional() && w.Records && w.view == nil && !w.Unmarked
+	needsOutcome := piece.Transactional() && w.Records && w.committedView == nil && !w.SkipOutcomes
 	var outcome txn.State
 	for w.records.Next() {
 		if r.Intact, r.Masked = w.records.Intact, false; r.MayHoldSecret() {
@@ -132,7 +132,7 @@ func (w *worker) extractRecords(piece *decode.Piece, batchRowPending bool) error
 		if !w.offsets.Contains(r.Offset) || !w.Times.Contains(r.Timestamp) || w.ReadsTwice() && !r.Intact {
 			continue
 		}
-		if w.fingerprints != nil && !w.passesFingerprints(r) {
+		if w.fingerprints != nil && !w.selectByFingerprint(r) {
 			if err := w.flushIfFull(); err != nil {
 				return err
 			}
@@ -156,29 +156,29 @@ func (w *worker) extractRecords(piece *decode.Piece, batchRowPending bool) error
 			}
 		}
 		if batchRowPending {
-			w.add(w.renderer.Batch(w.rows, r.Source, piece))
+			w.addRow(w.renderer.Batch(w.rows, r.Source, piece))
 			batchRowPending = false
 		}
 		if r.Masked && w.Records {
-			w.remark(masked, nil)
+			w.addRemark(secretMasked, nil)
 		}
-		if r.Duplicate && w.firstWithheld {
-			w.remark(repeatsWithheld, nil)
+		if r.Duplicate && w.firstCopyAbortedOrDeleted {
+			w.addRemark(firstCopyAbortedOrDeleted, nil)
 		}
 		if (w.HidesAborted && r.Aborted || w.HidesDeleted && r.Deleted()) && !piece.Control() {
-			w.remark(markNotShown, nil)
+			w.addRemark(abortedOrDeletedUnmarked, nil)
 		}
 		if outcome == txn.Unknown {
-			w.remark(outcomeUnknown, nil)
+			w.addRemark(outcomeUnknown, nil)
 		}
 		large := w.Records && r.Large()
 		if large {
-			w.addExtra(extraItem{large: r})
+			w.addExtra(extraItem{largeRecord: r})
 		} else if w.Records {
-			w.add(w.renderer.Record(w.rows, r))
+			w.addRow(w.renderer.Record(w.rows, r))
 		}
 		// At the limit, the rest of the span need not be rendered.
-		if large || w.Held() > walk.FlushSize || w.Records && int64(len(w.ends)-len(w.extras)) == w.Limit {
+		if large || w.Held() > walk.FlushSize || w.Records && int64(len(w.itemEnds)-len(w.extras)) == w.Limit {
 			if err := w.flush(); err != nil {
 				return err
 			}
@@ -189,7 +189,7 @@ func (w *worker) extractRecords(piece *decode.Piece, batchRowPending bool) error
 
 // selects decodes a record and applies the filters, the cheapest first.
 func (w *worker) selects(r *display.Record, decodes bool) (bool, error) {
-	if r.Batch.Control() && w.Filtered() || !w.filter.passesHeaders(r) {
+	if r.Batch.Control() && w.Filtered() || !w.filter.matchesHeaders(r) {
 		return false, nil
 	}
 	if decodes {
@@ -197,7 +197,7 @@ func (w *worker) selects(r *display.Record, decodes bool) (bool, error) {
 			return false, err
 		}
 	}
-	if !w.filter.passesKey(r) {
+	if !w.filter.matchesKey(r) {
 		return false, nil
 	}
 	if decodes {
@@ -207,24 +207,24 @@ func (w *worker) selects(r *display.Record, decodes bool) (bool, error) {
 	}
 	switch {
 	case r.DecodeErr != nil && (w.Schemas != nil || w.Undecodable):
-		w.remark(undecodable, r.DecodeErr)
+		w.addRemark(undecodable, r.DecodeErr)
 	case r.ValueSide.Trailing > 0 || len(r.KeySuffix()) > 0:
-		w.remark(trailing, fmt.Errorf("%d bytes", r.Trailing()))
+		w.addRemark(trailingBytes, fmt.Errorf("%d bytes", r.Trailing()))
 	case r.KeySide.UnknownFields || r.ValueSide.UnknownFields:
-		w.remark(unknownFields, nil)
+		w.addRemark(unknownFields, nil)
 	case r.KeySide.Trailing > 0:
-		w.remark(windowed, nil)
-	case w.Framed != nil && !decodes && !w.sawFramed && value.LooksFramed(r.Record):
-		w.sawFramed = true
-		w.remark(framed, nil)
+		w.addRemark(windowedKey, nil)
+	case w.OnRegistryFraming != nil && !decodes && !w.sawRegistryFraming && value.LooksFramed(r.Record):
+		w.sawRegistryFraming = true
+		w.addRemark(registryFraming, nil)
 	}
 	if err := w.flushIfFull(); err != nil {
 		return false, err
 	}
-	if !w.filter.passesValue(r) {
+	if !w.filter.matchesValue(r) {
 		return false, nil
 	}
-	return w.passesWhere(r)
+	return w.matchesWhere(r)
 }
 
 func (w *worker) flushIfFull() error {
@@ -234,7 +234,7 @@ func (w *worker) flushIfFull() error {
 	return nil
 }
 
-func (w *worker) passesWhere(r *display.Record) (bool, error) {
+func (w *worker) matchesWhere(r *display.Record) (bool, error) {
 	if w.where == nil {
 		return true, nil
 	}
@@ -244,30 +244,30 @@ func (w *worker) passesWhere(r *display.Record) (bool, error) {
 	case errors.Is(err, where.ErrTooManySteps), errors.Is(err, where.ErrTooLarge):
 		return false, fmt.Errorf("--where: on offset %d of %s, %w", r.Offset, r.Source.Partition.Path(), err)
 	default:
-		w.remark(whereFailed, err)
+		w.addRemark(whereFailed, err)
 	}
 	return holds, nil
 }
 
-func (w *worker) remark(kind remarkKind, cause error) {
+func (w *worker) addRemark(kind remarkKind, cause error) {
 	w.addExtra(extraItem{remark: remark{kind, w.record.Source, w.record.Offset, cause}})
 }
 
 // addRow takes the buffer to which a renderer has appended one row, or nil if it appended none.
-func (w *worker) add(rows []byte) {
+func (w *worker) addRow(rows []byte) {
 	if rows != nil {
 		// append grows by a quarter, and would leave four times the rows as garbage.
 		if cap(rows)-len(rows) < len(rows)/16 {
 			rows = slices.Grow(rows, len(rows))
 		}
-		w.rows, w.ends = rows, append(w.ends, len(rows))
+		w.rows, w.itemEnds = rows, append(w.itemEnds, len(rows))
 		w.addTime()
 	}
 }
 
 func (w *worker) addExtra(o extraItem) {
-	o.item = len(w.ends)
-	w.ends, w.extras = append(w.ends, len(w.rows)), append(w.extras, o)
+	o.itemIndex = len(w.itemEnds)
+	w.itemEnds, w.extras = append(w.itemEnds, len(w.rows)), append(w.extras, o)
 	w.addTime()
 }
 
@@ -277,7 +277,7 @@ func (w *worker) addTime() {
 	}
 }
 
-func (w *worker) Len() int { return len(w.ends) }
+func (w *worker) Len() int { return len(w.itemEnds) }
 
 // Held is about the number of bytes buffered.
 func (w *worker) Held() int {
@@ -286,17 +286,17 @@ func (w *worker) Held() int {
 }
 
 func (w *worker) Deliver(_ *logdir.Reader, from, to int) error {
-	first := sort.Search(len(w.extras), func(i int) bool { return w.extras[i].item >= from })
+	first := sort.Search(len(w.extras), func(i int) bool { return w.extras[i].itemIndex >= from })
 	for _, o := range w.extras[first:] {
-		if o.item >= to {
+		if o.itemIndex >= to {
 			break
 		}
-		if err := w.deliverRows(from, o.item); err != nil {
+		if err := w.deliverRows(from, o.itemIndex); err != nil {
 			return err
 		}
-		if from = o.item + 1; o.large == nil {
+		if from = o.itemIndex + 1; o.largeRecord == nil {
 			w.remarks.add(o.remark)
-		} else if err := w.out.large(o.large); err != nil {
+		} else if err := w.out.large(o.largeRecord); err != nil {
 			return err
 		}
 	}
@@ -307,9 +307,9 @@ func (w *worker) deliverRows(from, to int) error {
 	if from == to {
 		return nil
 	}
-	return w.out.rows(rows{w.record.Source, w.rows, 0, w.ends, w.times}.skip(from).first(to - from))
+	return w.out.rows(rows{w.record.Source, w.rows, 0, w.itemEnds, w.times}.skip(from).first(to - from))
 }
 
 func (w *worker) Reset() {
-	w.rows, w.ends, w.times, w.extras, w.sawFramed = w.rows[:0], w.ends[:0], w.times[:0], w.extras[:0], false
+	w.rows, w.itemEnds, w.times, w.extras, w.sawRegistryFraming = w.rows[:0], w.itemEnds[:0], w.times[:0], w.extras[:0], false
 }

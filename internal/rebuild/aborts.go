@@ -89,7 +89,7 @@ func (r *rewriter) indexMarker(marker *walk.Batch, ended *txn.Transaction) {
 	a := &r.abortStarts
 	if marker.ControlType == format.Abort {
 		at := marker.BaseOffset
-		entry := index.AbortedTxn{ProducerID: marker.ProducerID, FirstOffset: at, LastOffset: at, LastStableOffset: r.producers.LastStable(at + 1)}
+		entry := index.AbortedTxn{ProducerID: marker.ProducerID, FirstOffset: at, LastOffset: at, LastStableOffset: r.producers.LastStableOffset(at + 1)}
 		if ended != nil {
 			entry = ended.IndexEntry()
 		}
@@ -113,7 +113,7 @@ func (r *rewriter) indexMarker(marker *walk.Batch, ended *txn.Transaction) {
 // startsAboveRemote reports whether a broker could serve offsets below the first that was read.
 // Retention raises the first entry of leader-epoch-checkpoint to the log start; tiered storage does not.
 func (r *rewriter) startsAboveRemote() bool {
-	return r.job.Tiered && r.job.From == 0 && (len(r.checkpoint) == 0 || r.checkpoint[0].Start < r.Start)
+	return r.job.Tiered && r.job.From == 0 && (len(r.epochCheckpoint) == 0 || r.epochCheckpoint[0].Start < r.Start)
 }
 
 // readRemoteProducers sets producersAtStart, if tiered storage has all that it depends on.
@@ -122,7 +122,7 @@ func (j *Job) readRemoteProducers(ctx context.Context, start int64) error {
 	if err != nil {
 		return err
 	}
-	producers, known, err := txn.ProducersAt(ctx, j.Walk(), joined, j.Partition.Checkpointed(sidefile.LogStartOffsets), start)
+	producers, known, err := txn.ProducersAt(ctx, j.WalkOptions(), joined, j.Partition.Checkpointed(sidefile.LogStartOffsets), start)
 	if err != nil {
 		return err
 	}

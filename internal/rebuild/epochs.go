@@ -56,9 +56,9 @@ func EpochsFrom(entries epoch.History, start int64) epoch.History {
 	return append(epoch.History{{Epoch: entries[n-1].Epoch, Start: start}}, entries[n:]...)
 }
 
-// EpochsLost makes the finding to report if a partition's leader-epoch-checkpoint is not complete. It reports false if
+// EpochsLostFinding makes the finding to report if a partition's leader-epoch-checkpoint is not complete. It reports false if
 // the partition can have no offsets below its local log.
-func EpochsLost(p *logdir.Partition) (finding.Finding, bool) {
+func EpochsLostFinding(p *logdir.Partition) (finding.Finding, bool) {
 	start := max(0, p.Checkpointed(sidefile.LogStartOffsets))
 	if len(p.Segments) == 0 || p.Segments[0].Offset <= start {
 		return finding.Finding{}, false
@@ -70,7 +70,7 @@ func EpochsLost(p *logdir.Partition) (finding.Finding, bool) {
 
 // MayBeTiered reports whether tiered storage may have offsets of a partition below its first segment.
 func MayBeTiered(p *logdir.Partition, image *metadata.Image) bool {
-	if _, below := EpochsLost(p); !below || p.Segments[0].Remote || p.Compacted() || schema.Topic(p.Topic) == schema.Metadata {
+	if _, below := EpochsLostFinding(p); !below || p.Segments[0].Remote || p.Compacted() || schema.Topic(p.Topic) == schema.Metadata {
 		return false
 	}
 	// The controller has accepted each value in the image.

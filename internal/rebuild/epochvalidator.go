@@ -18,16 +18,16 @@ type epochValidator struct {
 	// laterEntries are the entries not yet reached, and epoch that of the last one that was, or -1.
 	laterEntries epoch.History
 	epoch        int32
-	// mayLag says that the broker may have died before it wrote its newest epoch to the checkpoint.
-	mayLag bool
+	// checkpointMayLag says that the broker may have died before it wrote its newest epoch to the checkpoint.
+	checkpointMayLag bool
 
 	// matches counts the batches that agree with the checkpoint.
 	matches int
 	// mismatches are the batches that disagree.
 	mismatches map[batchPosition]epochMismatch
 	// lastMismatchEpoch is the epoch of the last batch if it disagreed, and otherwise math.MaxInt64.
-	lastMismatch    int64
-	checkpointWrong bool
+	lastMismatchEpoch int64
+	checkpointWrong   bool
 }
 
 // epochMismatch is a run of batches with a wrong epoch, and the right epoch or -1.
@@ -37,7 +37,7 @@ type epochMismatch struct {
 }
 
 func newEpochValidator(p *logdir.Partition, entries epoch.History, complete bool) epochValidator {
-	return epochValidator{laterEntries: entries, epoch: -1, mayLag: p.Whole().RunningOrCrashed(), mismatches: map[batchPosition]epochMismatch{}, lastMismatch: math.MaxInt64, checkpointWrong: !complete}
+	return epochValidator{laterEntries: entries, epoch: -1, checkpointMayLag: p.Whole().RunningOrCrashed(), mismatches: map[batchPosition]epochMismatch{}, lastMismatchEpoch: math.MaxInt64, checkpointWrong: !complete}
 }
 
 func (v *epochValidator) add(segment *logdir.Segment, b *walk.Batch) {
@@ -50,16 +50,16 @@ func (v *epochValidator) add(segment *logdir.Segment, b *walk.Batch) {
 		// An epoch cannot start inside a batch, so the checkpoint is wrong.
 		v.checkpointWrong = true
 	case b.LeaderEpoch == v.epoch:
-		v.matches, v.lastMismatch = v.matches+1, math.MaxInt64
-	case v.mayLag && len(v.laterEntries) == 0 && b.LeaderEpoch > v.epoch:
+		v.matches, v.lastMismatchEpoch = v.matches+1, math.MaxInt64
+	case v.checkpointMayLag && len(v.laterEntries) == 0 && b.LeaderEpoch > v.epoch:
 	default:
 		// Two adjacent batches with the same unexpected epoch mean that the checkpoint is wrong.
-		v.checkpointWrong = int64(b.LeaderEpoch) == v.lastMismatch || len(v.mismatches) == maxMismatches
+		v.checkpointWrong = int64(b.LeaderEpoch) == v.lastMismatchEpoch || len(v.mismatches) == maxMismatches
 		run := verify.EpochRun{
 			Epoch: b.LeaderEpoch, Segment: segment, Position: b.Position, Length: b.Size,
-			FirstOffset: b.BaseOffset, LastBase: b.BaseOffset, LastOffset: b.LastOffset, Batches: 1,
+			FirstOffset: b.BaseOffset, LastBaseOffset: b.BaseOffset, LastOffset: b.LastOffset, Batches: 1,
 		}
-		v.mismatches[batchPosition{segment, b.Position}], v.lastMismatch = epochMismatch{run, v.epoch}, int64(b.LeaderEpoch)
+		v.mismatches[batchPosition{segment, b.Position}], v.lastMismatchEpoch = epochMismatch{run, v.epoch}, int64(b.LeaderEpoch)
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 // noteLoss records the offsets between the source's last batch and until, if they were lost and not compacted away.
 func (r *rewriter) noteLoss(until int64) (lost bool) {
 	first, last := r.SourceEnd, until-1
-	lost = first >= 0 && first <= last && (r.damageSinceBatch || slices.ContainsFunc(r.job.OffsetLosses, func(f finding.Finding) bool {
+	lost = first >= 0 && first <= last && (r.damageSinceBatch || slices.ContainsFunc(r.job.LostOffsetFaults, func(f finding.Finding) bool {
 		return f.FirstOffset <= last && (f.LastOffset >= first || f.LastOffset == finding.Unknown)
 	}))
 	switch n := len(r.Losses); {
@@ -59,7 +59,7 @@ func (r *rewriter) fillGap(next int64) error {
 	if err != nil {
 		return err
 	}
-	return r.addNew(data, b)
+	return r.addNewBatch(data, b)
 }
 
 // restoreMarkers adds the new markers whose offsets lie below until.
@@ -69,26 +69,26 @@ func (r *rewriter) restoreMarkers(until int64) error {
 		if t.LostMarker.Offset < r.End {
 			return logdir.InputError(r.job.Partition.Path(), ErrChanged)
 		}
-		data, b, err := t.Marker(t.State == txn.Committed, r.epochAt(t.LostMarker.Offset))
+		data, b, err := t.MakeMarker(t.State == txn.Committed, r.epochAt(t.LostMarker.Offset))
 		if err != nil {
 			return err
 		}
-		if err := r.addNew(data, b); err != nil {
+		if err := r.addNewBatch(data, b); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// addNew adds a batch that the source lacks. After a valid log it starts a
+// addNewBatch adds a batch that the source lacks. After a valid log it starts a
 // segment, so that the log need not be copied for it.
-func (r *rewriter) addNew(data []byte, b *walk.Batch) error {
+func (r *rewriter) addNewBatch(data []byte, b *walk.Batch) error {
 	if s := r.segment; r.source == nil && s != nil && s.Size > 0 && !s.Altered && !s.Trimmed {
 		if err := r.rollSegment(r.End); err != nil {
 			return err
 		}
 	}
-	if err := r.add(b); err != nil {
+	if err := r.recordBatch(b); err != nil {
 		return err
 	}
 	r.segment.Altered = true

@@ -26,14 +26,14 @@ type Options struct {
 	IndexInterval int64
 	// Coordinator, if set, helps to decide the transactions whose markers are lost, and GivenOutcomes decides those
 	// that no file does.
-	Coordinator *txn.Coordinator
-	Verdicts    Verdicts
+	Coordinator   *txn.Coordinator
+	GivenOutcomes GivenOutcomes
 	// WithRemote, if set, joins a partition to its segments in tiered storage.
 	WithRemote func(*logdir.Partition) (*logdir.Partition, error)
 }
 
-// Walk is the options for an additional read, which does not count towards the progress.
-func (o Options) Walk() walk.Options {
+// WalkOptions is the options for an additional read, which does not count towards the progress.
+func (o Options) WalkOptions() walk.Options {
 	options := o.Options.Options
 	options.Progress = nil
 	return options
@@ -46,8 +46,8 @@ type Job struct {
 	// The job rebuilds Partition.Segments[From:Until]. Markers are restored, and leader epochs checked, only if that is
 	// all segments.
 	From, Until int
-	// OffsetLosses are findings of offsets that are lost, though no damaged byte shows it.
-	OffsetLosses []finding.Finding
+	// LostOffsetFaults are findings of offsets that are lost, though no damaged byte shows it.
+	LostOffsetFaults []finding.Finding
 	// FillOffsetGaps covers the offsets lost from a segment's end, or before the log's last batch, with an empty batch,
 	// as the cleaner does. It also corrects a wrong leader epoch in a run of several batches, and not only in a single
 	// one.
@@ -65,9 +65,9 @@ type Job struct {
 
 	// The first read finds these corrections, and the next applies them. lostMarkers are the transactions whose marker
 	// is or may be lost, and markersToRestore those of them that get a new one, in order of its offset.
-	wrongEpochs map[batchPosition]epochMismatch
-	markers     []*txn.Transaction
-	lostMarkers []*txn.Transaction
+	wrongEpochs      map[batchPosition]epochMismatch
+	markersToRestore []*txn.Transaction
+	lostMarkers      []*txn.Transaction
 	// producersAtStart are the producers where the local log starts, if tiered storage has given them.
 	producersAtStart *[]index.Producer
 }
@@ -94,7 +94,7 @@ type Sink interface {
 }
 
 // Result is what a job has learnt. What is not known is -1.
-type Outcome struct {
+type Result struct {
 	verify.Totals
 	// Start and End are the first offset of the new segments, and the one after their last.
 	Start, End int64
@@ -103,13 +103,13 @@ type Outcome struct {
 	// Losses are the ranges of offsets that are gone. One that reaches the log's end has no Last.
 	Losses []Loss
 	// LostMarkers are the transactions whose marker was lost, or may have been.
-	Transactions []*txn.Transaction
+	LostMarkers []*txn.Transaction
 	// OpenTransactions are those that are open at the log's end.
-	Open []*txn.Transaction
+	OpenTransactions []*txn.Transaction
 	// UnknownAborts has a finding for the first abort, if any, for which no right entry of .txnindex can be made.
 	UnknownAborts []finding.Finding
 	// Epochs are the batches' leader epochs in rising order, and OutOfOrderEpochs the rest.
-	Epochs, OutOfOrder []verify.EpochRun
+	Epochs, OutOfOrderEpochs []verify.EpochRun
 	// LastTimestamp is the timestamp of the last data batch.
 	LastTimestamp int64
 }
@@ -136,7 +136,7 @@ var ErrChanged = errors.New("changed while it was being read; stop the broker, o
 
 // Run does the job. Some faults show only after everything has been read. Run then starts again with a new sink, and
 // the previous sink must be discarded.
-func (j *Job) Run(ctx context.Context, newSink func() (Sink, error)) (*Outcome, error) {
+func (j *Job) Run(ctx context.Context, newSink func() (Sink, error)) (*Result, error) {
 	for reviewed := false; ; {
 		sink, err := newSink()
 		if err != nil {
@@ -144,9 +144,9 @@ func (j *Job) Run(ctx context.Context, newSink func() (Sink, error)) (*Outcome, 
 		}
 		r := newRewriter(j, sink)
 		scan := walk.Partitions{
-			Depth:    walk.Records,
-			Segments: func(p *logdir.Partition) []*logdir.Segment { return p.Segments[j.From:j.Until] },
-			Visit:    func(*logdir.Partition) walk.Visitor { return visitor{r} },
+			Depth:      walk.Records,
+			Segments:   func(p *logdir.Partition) []*logdir.Segment { return p.Segments[j.From:j.Until] },
+			NewVisitor: func(*logdir.Partition) walk.Visitor { return visitor{r} },
 		}
 		if j.RecordsValid {
 			scan.Depth = walk.Headers
@@ -162,7 +162,7 @@ func (j *Job) Run(ctx context.Context, newSink func() (Sink, error)) (*Outcome, 
 			if err := j.findCorrections(ctx, r); err != nil {
 				return nil, err
 			}
-			if len(j.wrongEpochs)+len(j.markers) > 0 {
+			if len(j.wrongEpochs)+len(j.markersToRestore) > 0 {
 				continue
 			}
 		}
@@ -174,8 +174,8 @@ func (j *Job) Run(ctx context.Context, newSink func() (Sink, error)) (*Outcome, 
 				continue
 			}
 		}
-		r.Transactions, r.Open = j.lostMarkers, r.producers.Open()
-		return &r.Outcome, nil
+		r.LostMarkers, r.OpenTransactions = j.lostMarkers, r.producers.Open()
+		return &r.Result, nil
 	}
 }
 
@@ -183,31 +183,31 @@ func (j *Job) coversAllSegments() bool { return j.From == 0 && j.Until == len(j.
 
 // findCorrections finds the batches with a wrong epoch, and the markers to restore.
 func (j *Job) findCorrections(ctx context.Context, r *rewriter) (err error) {
-	j.wrongEpochs = r.validator.wrongEpochs(r.OutOfOrder, r.checkpoint, r.End, j.FillOffsetGaps)
+	j.wrongEpochs = r.validator.wrongEpochs(r.OutOfOrderEpochs, r.epochCheckpoint, r.End, j.FillOffsetGaps)
 	// In a copy, a run of several batches stays as it is: consumers do not need the leader epoch.
 	maps.DeleteFunc(j.wrongEpochs, func(_ batchPosition, wrong epochMismatch) bool { return wrong.Batches > 1 && !j.FillOffsetGaps })
-	if !r.transactional || !r.sawDamageOrGap {
+	if !r.sawTransaction || !r.sawDamageOrGap {
 		return nil
 	}
-	if j.lostMarkers, err = txn.LostMarkers(ctx, j.Walk(), j.Partition, j.Coordinator); err != nil {
+	if j.lostMarkers, err = txn.LostMarkers(ctx, j.WalkOptions(), j.Partition, j.Coordinator); err != nil {
 		return fmt.Errorf("the transactions of %s cannot be followed: %w", j.Partition.Path(), err)
 	}
 	for _, t := range j.lostMarkers {
-		j.Verdicts.decide(j.Partition, t)
+		j.GivenOutcomes.decide(j.Partition, t)
 	}
 	txn.AssignMarkerOffsets(j.lostMarkers)
 	for _, t := range j.lostMarkers {
 		// The files may give an outcome and yet leave no offset for its marker.
-		if !getsMarker(t) && j.Verdicts[TransactionName(j.Partition, t)] == txn.Open {
+		if !getsMarker(t) && j.GivenOutcomes[TransactionName(j.Partition, t)] == txn.Open {
 			t.State = txn.Open
 		}
 	}
 	j.lostMarkers = slices.DeleteFunc(j.lostMarkers, func(t *txn.Transaction) bool { return t.LostMarker.NotNeeded })
 	for _, t := range j.lostMarkers {
 		if getsMarker(t) {
-			j.markers = append(j.markers, t)
+			j.markersToRestore = append(j.markersToRestore, t)
 		}
 	}
-	slices.SortFunc(j.markers, func(a, b *txn.Transaction) int { return cmp.Compare(a.LostMarker.Offset, b.LostMarker.Offset) })
+	slices.SortFunc(j.markersToRestore, func(a, b *txn.Transaction) int { return cmp.Compare(a.LostMarker.Offset, b.LostMarker.Offset) })
 	return nil
 }

@@ -12,24 +12,24 @@ import (
 )
 
 // LostMarkerFlag is the flag by which the user decides a transaction whose outcome the files do not give.
-const VerdictFlag = "lost-marker"
+const LostMarkerFlag = "lost-marker"
 
 // GivenOutcomes are the outcomes that the user gave, by TransactionName. The key "" applies to all other transactions
 // that have ended, and allRunningKey to those that may still be running.
-type Verdicts map[string]txn.State
+type GivenOutcomes map[string]txn.State
 
-const allRunning = "@"
+const allRunningKey = "@"
 
 // Set takes "commit", "abort" or "open", for all, or "PARTITION@OFFSET=commit" for one.
-func (v Verdicts) Set(text string) error {
+func (v GivenOutcomes) Set(text string) error {
 	cut := strings.LastIndexByte(text, '=')
 	name := text[:max(0, cut)]
 	state, known := map[string]txn.State{"commit": txn.Committed, "abort": txn.Aborted, "open": txn.Open}[strings.ToLower(text[cut+1:])]
-	if !known || cut >= 0 && (!strings.Contains(name, "@") || name == allRunning) {
+	if !known || cut >= 0 && (!strings.Contains(name, "@") || name == allRunningKey) {
 		return errors.New("give commit, abort or open, or name one transaction by its first offset, as in orders-0@120=abort")
 	}
 	if cut < 0 && state == txn.Open {
-		name = allRunning
+		name = allRunningKey
 	}
 	v[name] = state
 	return nil
@@ -45,13 +45,13 @@ func TransactionName(p *logdir.Partition, t *txn.Transaction) string {
 
 // decide gives a transaction the user's outcome, unless the files show one. A transaction that may still be running is
 // ended only by name.
-func (v Verdicts) decide(p *logdir.Partition, t *txn.Transaction) {
+func (v GivenOutcomes) decide(p *logdir.Partition, t *txn.Transaction) {
 	state, given := v[TransactionName(p, t)]
 	if !given && t.State == txn.Unknown {
 		state, given = v[""]
 	}
 	if given && (t.State == txn.Unknown || t.State == txn.Open) {
-		t.State, t.LostMarker.Why = state, "The files do not decide it: --"+VerdictFlag+" does."
+		t.State, t.LostMarker.Why = state, "The files do not decide it: --"+LostMarkerFlag+" does."
 	}
 }
 
@@ -62,14 +62,14 @@ func getsMarker(t *txn.Transaction) bool {
 
 // Undecided lists the transactions that need a marker and get none. A broker would give each the outcome of its
 // producer's next transaction.
-func (o *Outcome) Undecided() []*txn.Transaction {
-	return slices.DeleteFunc(slices.Clone(o.Transactions), func(t *txn.Transaction) bool { return t.State == txn.Open || getsMarker(t) })
+func (o *Result) Undecided() []*txn.Transaction {
+	return slices.DeleteFunc(slices.Clone(o.LostMarkers), func(t *txn.Transaction) bool { return t.State == txn.Open || getsMarker(t) })
 }
 
 // MayBeRunning lists the transactions that are open unless their marker was lost, and that the user has not said to leave open.
-func (v Verdicts) MayBeRunning(p *logdir.Partition, o *Outcome) []*txn.Transaction {
-	return slices.DeleteFunc(slices.Clone(o.Transactions), func(t *txn.Transaction) bool {
-		return t.State != txn.Open || v[allRunning] == txn.Open || v[TransactionName(p, t)] == txn.Open
+func (v GivenOutcomes) MayBeRunning(p *logdir.Partition, o *Result) []*txn.Transaction {
+	return slices.DeleteFunc(slices.Clone(o.LostMarkers), func(t *txn.Transaction) bool {
+		return t.State != txn.Open || v[allRunningKey] == txn.Open || v[TransactionName(p, t)] == txn.Open
 	})
 }
 
@@ -77,7 +77,7 @@ func (v Verdicts) MayBeRunning(p *logdir.Partition, o *Outcome) []*txn.Transacti
 // is.
 func DescribeAbandoned(p *logdir.Partition, t *txn.Transaction) finding.Finding {
 	f := DescribeMarker(p, t)
-	f.Message += fmt.Sprintf(" If its coordinator still has it under way, give =open; --%s open says so of all.", VerdictFlag)
+	f.Message += fmt.Sprintf(" If its coordinator still has it under way, give =open; --%s open says so of all.", LostMarkerFlag)
 	return f
 }
 
@@ -89,10 +89,10 @@ func DescribeMarker(p *logdir.Partition, t *txn.Transaction) finding.Finding {
 		f.Message += fmt.Sprintf(" A new marker takes the lost offset %d.", t.LostMarker.Offset)
 		return f.With(finding.MarkerWritten)
 	case t.State == txn.Unknown:
-		f.Message += fmt.Sprintf(" To decide it, give --%s %s=abort or =commit, or =open if it did not end there.", VerdictFlag, TransactionName(p, t))
+		f.Message += fmt.Sprintf(" To decide it, give --%s %s=abort or =commit, or =open if it did not end there.", LostMarkerFlag, TransactionName(p, t))
 	case t.State == txn.Open:
 		f.Message += fmt.Sprintf(" If its producer has ended it, read_committed consumers would wait at it for ever: give --%s %s=abort or =commit.",
-			VerdictFlag, TransactionName(p, t))
+			LostMarkerFlag, TransactionName(p, t))
 	default:
 		f.Message += " No lost offset is left for such a marker, so none is written: check the outcomes that were given, or give =open for this one."
 	}

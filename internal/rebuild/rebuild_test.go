@@ -49,7 +49,7 @@ func TestTheEmptyBatchIsKafkasLayout(t *testing.T) {
 
 func TestAVerdictNeverGoesAgainstTheFiles(t *testing.T) {
 	t.Parallel()
-	verdicts := Verdicts{}
+	verdicts := GivenOutcomes{}
 	for text, valid := range map[string]bool{"Abort": true, "a=b-0@5=commit": true, "": false, "yes": false, "a-0=abort": false} {
 		if err := verdicts.Set(text); (err == nil) != valid {
 			t.Errorf("%q: %v", text, err)

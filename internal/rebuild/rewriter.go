@@ -21,7 +21,7 @@ const maxTimestampWarnings = 1000
 
 // rewriter visits the segments, and gives the sink their usable batches.
 type rewriter struct {
-	Outcome
+	Result
 	job  *Job
 	sink Sink
 
@@ -37,21 +37,21 @@ type rewriter struct {
 
 	producers   txn.ProducerState
 	abortStarts abortStarts
-	epochs      verify.Epochs
-	// checkpoint is what can be read of leader-epoch-checkpoint.
-	checkpoint epoch.History
-	validator  epochValidator
+	epochs      verify.EpochTracker
+	// epochCheckpoint is what can be read of leader-epoch-checkpoint.
+	epochCheckpoint epoch.History
+	validator       epochValidator
 	// markers are the transactions whose new marker is still to come, and snapshots the input's snapshots not yet
 	// reached.
 	markers   []*txn.Transaction
 	snapshots []logdir.File
-	// snapshotAt is the offset of the last snapshot that the sink got.
-	snapshotAt int64
+	// lastSnapshotOffset is the offset of the last snapshot that the sink got.
+	lastSnapshotOffset int64
 
 	// damageSinceBatch says that there has been damage since the last batch of the source, and
 	// sawDamageOrGap that there has been any, or a gap.
 	damageSinceBatch, sawDamageOrGap bool
-	transactional                    bool
+	sawTransaction                   bool
 	// lossesWithTimestamp counts the losses that a batch of data has followed, and timestampWarnings the warnings of a
 	// wrong maximum timestamp.
 	lossesWithTimestamp, timestampWarnings int
@@ -59,13 +59,13 @@ type rewriter struct {
 
 func newRewriter(job *Job, sink Sink) *rewriter {
 	p := job.Partition
-	r := &rewriter{job: job, sink: sink, markers: job.markers, snapshots: p.Snapshots, snapshotAt: -1}
+	r := &rewriter{job: job, sink: sink, markers: job.markersToRestore, snapshots: p.Snapshots, lastSnapshotOffset: -1}
 	r.Partitions, r.Start, r.End, r.SourceEnd, r.LastTimestamp = 1, -1, -1, -1, format.NoTimestamp
 	entries, complete := p.EpochsLenient()
 	if job.ResetEpochs {
 		entries, complete = nil, false
 	}
-	r.checkpoint, r.validator = entries, newEpochValidator(p, entries, complete)
+	r.epochCheckpoint, r.validator = entries, newEpochValidator(p, entries, complete)
 	return r
 }
 
@@ -82,7 +82,7 @@ func (r *rewriter) Finding(f finding.Finding) error {
 
 func (r *rewriter) Failure(err error) {
 	if r.damageSinceBatch, r.sawDamageOrGap = true, true; r.source != nil {
-		r.dropDamaged()
+		r.noteDamage()
 	}
 	r.sink.Failure(err)
 }
@@ -111,7 +111,7 @@ func (r *rewriter) Batch(b *walk.Batch) error {
 		return nil
 	}
 	if !b.Usable() {
-		r.dropDamaged()
+		r.noteDamage()
 		return nil
 	}
 	if r.validator.add(r.source.Segment, b); len(r.job.wrongEpochs) > 0 {
@@ -150,14 +150,14 @@ func (r *rewriter) Batch(b *walk.Batch) error {
 	if r.job.ResetEpochs && b.Magic >= 2 && b.LeaderEpoch != 0 {
 		return r.addWithEpoch(*b, 0)
 	}
-	if err := r.add(b); err != nil {
+	if err := r.recordBatch(b); err != nil {
 		return err
 	}
 	return r.sink.CopyRange(b.Position, b.Size)
 }
 
 // noteDamage records that some of the source is left out.
-func (r *rewriter) dropDamaged() {
+func (r *rewriter) noteDamage() {
 	if r.damageSinceBatch, r.sawDamageOrGap = true, true; r.segment != nil {
 		r.segment.Altered = true
 	}
@@ -179,13 +179,13 @@ func (r *rewriter) correctEpoch(b walk.Batch) error {
 }
 
 func (r *rewriter) addWithEpoch(b walk.Batch, epoch int32) error {
-	const after = leaderEpochAt + 4
+	const after = leaderEpochPosition + 4
 	b.LeaderEpoch = epoch
-	if err := r.add(&b); err != nil {
+	if err := r.recordBatch(&b); err != nil {
 		return err
 	}
 	r.segment.Altered = true
-	if err := r.sink.CopyRange(b.Position, leaderEpochAt); err != nil {
+	if err := r.sink.CopyRange(b.Position, leaderEpochPosition); err != nil {
 		return err
 	}
 	if err := r.sink.Append(binary.BigEndian.AppendUint32(nil, uint32(epoch))); err != nil {
@@ -196,12 +196,12 @@ func (r *rewriter) addWithEpoch(b walk.Batch, epoch int32) error {
 
 // epochAt is the leader epoch for a batch that has no valid one of its own.
 func (r *rewriter) epochAt(offset int64) int32 {
-	return max(0, r.previous.LeaderEpoch, r.checkpoint.At(offset))
+	return max(0, r.previous.LeaderEpoch, r.epochCheckpoint.At(offset))
 }
 
 // recordBatch updates the indexes, the producers and the totals for a batch, before its bytes go to the sink. It rolls
 // the segment if it must.
-func (r *rewriter) add(b *walk.Batch) error {
+func (r *rewriter) recordBatch(b *walk.Batch) error {
 	if err := r.rollAtSplitOffset(b.BaseOffset); err != nil {
 		return err
 	}
@@ -226,7 +226,7 @@ func (r *rewriter) add(b *walk.Batch) error {
 	if ended := r.producers.Add(b); b.ControlType.Marker() {
 		r.indexMarker(b, ended)
 	}
-	r.previous, r.End, r.transactional = b.Header, b.LastOffset+1, r.transactional || b.Transactional()
+	r.previous, r.End, r.sawTransaction = b.Header, b.LastOffset+1, r.sawTransaction || b.Transactional()
 	s.Size, s.Batches, s.Records = s.Size+b.Size, s.Batches+1, s.Records+int64(max(0, b.Count))
 	r.Batches++
 	r.Records += int64(max(0, b.Count))
@@ -291,7 +291,7 @@ func (r *rewriter) finish() error {
 	if err := r.finishLastSegment(); err != nil {
 		return err
 	}
-	r.Epochs, r.OutOfOrder = r.epochs.Split(r.checkpoint)
+	r.Epochs, r.OutOfOrderEpochs = r.epochs.Split(r.epochCheckpoint)
 	return r.closeSegment()
 }
 

@@ -26,8 +26,8 @@ type Segment struct {
 	aborts []byte
 }
 
-// Name is the name of one of the segment's files.
-func (s *Segment) Name(kind format.FileKind) string { return format.SegmentFileName(s.Base, kind) }
+// FileName is the name of one of the segment's files.
+func (s *Segment) FileName(kind format.FileKind) string { return format.SegmentFileName(s.Base, kind) }
 
 // Index gives an index's bytes, and whether a broker would have the file.
 func (s *Segment) Index(kind format.FileKind) (data []byte, exists bool) {
@@ -49,7 +49,7 @@ func (s *Segment) fits(b *walk.Batch) bool {
 }
 
 // leaderEpochPosition is where a v2 batch has its leader epoch. The CRC does not cover that field.
-const leaderEpochAt = 12
+const leaderEpochPosition = 12
 
 // emptyBatch has the offsets from first to last and no record, like one that the cleaner has emptied.
 func emptyBatch(first, last, timestamp int64, leaderEpoch int32) ([]byte, *walk.Batch, error) {

@@ -23,20 +23,20 @@ type Snapshot struct {
 
 // writeSnapshot gives the sink the producers' state at an offset where a segment starts or the log ends.
 func (r *rewriter) writeSnapshot(offset int64) error {
-	if err := r.applySnapshotsUpTo(offset - 1); err != nil || offset == r.snapshotAt {
+	if err := r.applySnapshotsUpTo(offset - 1); err != nil || offset == r.lastSnapshotOffset {
 		return err
 	}
 	snapshot := Snapshot{Offset: offset}
 	if len(r.snapshots) > 0 && r.snapshots[0].Offset == offset {
 		var err error
-		if snapshot, err = r.readNextSnapshot(); err != nil {
+		if snapshot, err = r.applyNextSnapshot(); err != nil {
 			return err
 		}
 	} else {
 		snapshot.Data = index.EncodeSnapshot(r.producers.Snapshot())
 	}
 	// A snapshot that is made without reading the remote segments would say that no transaction is open there.
-	snapshot.AtSegmentBoundary, r.snapshotAt = offset != r.Start || !r.abortStarts.noSnapshot, offset
+	snapshot.AtSegmentBoundary, r.lastSnapshotOffset = offset != r.Start || !r.abortStarts.noSnapshot, offset
 	return r.sink.Snapshot(snapshot)
 }
 
@@ -44,11 +44,11 @@ func (r *rewriter) writeSnapshot(offset int64) error {
 func (r *rewriter) applySnapshotsUpTo(offset int64) error {
 	for len(r.snapshots) > 0 && r.snapshots[0].Offset <= offset {
 		// A snapshot below the first segment cannot be used, since the batches in between are not read.
-		if at := r.snapshots[0].Offset; at < r.Start || at == r.snapshotAt {
+		if at := r.snapshots[0].Offset; at < r.Start || at == r.lastSnapshotOffset {
 			r.snapshots = r.snapshots[1:]
 			continue
 		}
-		snapshot, err := r.readNextSnapshot()
+		snapshot, err := r.applyNextSnapshot()
 		if err == nil {
 			err = r.sink.Snapshot(snapshot)
 		}
@@ -60,7 +60,7 @@ func (r *rewriter) applySnapshotsUpTo(offset int64) error {
 }
 
 // applyNextSnapshot loads the input's next snapshot into the producers' state, and compares the two.
-func (r *rewriter) readNextSnapshot() (Snapshot, error) {
+func (r *rewriter) applyNextSnapshot() (Snapshot, error) {
 	file := r.snapshots[0]
 	r.snapshots = r.snapshots[1:]
 	snapshot := Snapshot{Offset: file.Offset, Path: file.Path}
@@ -73,7 +73,7 @@ func (r *rewriter) readNextSnapshot() (Snapshot, error) {
 		r.abortStarts.applySnapshot(own)
 	}
 	ours := r.producers.Snapshot()
-	snapshot.Stale = !snapshot.Corrupt && !slices.Equal(withOpenTransactions(own), withOpenTransactions(ours))
+	snapshot.Stale = !snapshot.Corrupt && !slices.Equal(idsWithOpenTransactions(own), idsWithOpenTransactions(ours))
 	if snapshot.Corrupt || snapshot.Stale {
 		own = ours
 	} else {
@@ -93,7 +93,7 @@ func (r *rewriter) expireProducers(producers []index.Producer) {
 	r.producers.Expire(oldest)
 }
 
-func withOpenTransactions(producers []index.Producer) []int64 {
+func idsWithOpenTransactions(producers []index.Producer) []int64 {
 	var ids []int64
 	for _, p := range producers {
 		if p.OpenTransactionStart >= 0 {

@@ -32,7 +32,7 @@ func (r *rewriter) splitBatch(b walk.Batch) error {
 		}
 		part := &walk.Batch{Extent: decode.Extent{Position: b.Position, Size: int64(len(data)), CRCValid: true}, ControlType: -1}
 		part.Parse(data)
-		if err := r.addNew(data, part); err != nil {
+		if err := r.addNewBatch(data, part); err != nil {
 			return err
 		}
 	}

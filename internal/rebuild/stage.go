@@ -95,7 +95,7 @@ type StagedFile struct {
 	path  string
 	file  DiskFile
 	// SkipSync makes Finish leave out the sync, for a file that is checked and synced before its use.
-	Unsynced bool
+	SkipSync bool
 }
 
 // Create starts a file. name may lead through directories, which are made.
@@ -121,7 +121,7 @@ func (f *StagedFile) Finish(model fs.FileInfo) error {
 	file := f.file
 	f.file = nil
 	err := copyAttributes(f.path, model)
-	if err == nil && !f.Unsynced {
+	if err == nil && !f.SkipSync {
 		err = file.Sync()
 	}
 	return f.stage.wrapError(cmp.Or(err, file.Close()))

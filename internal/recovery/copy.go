@@ -27,7 +27,7 @@ func newCopy(n *inventory.Node, r *inventory.Replica) *Copy {
 // isDamaged reports whether records of the copy are damaged or missing.
 func (c *Copy) isDamaged() bool { return c.Damaged || len(c.Holes.Minus(c.UnconfirmedHoles)) > 0 }
 
-func rank(copies []*Copy, leader int32) {
+func sortBestFirst(copies []*Copy, leader int32) {
 	slices.SortStableFunc(copies, func(a, b *Copy) int { return a.Standing(leader).Compare(b.Standing(leader)) })
 }
 

@@ -41,8 +41,8 @@ func (d *decider) requireFiles(n *inventory.Node, logDir string, names ...string
 // requireBootstrap asks for one node's bootstrap.checkpoint.
 func (d *decider) requireBootstrap() {
 	for _, n := range d.nodes {
-		if at := slices.IndexFunc(n.Dirs, func(dir inventory.Dir) bool { return dir.Bootstrap != "" }); at >= 0 {
-			d.requireFiles(n, n.LocalPath(n.Dirs[at].Path), n.Dirs[at].Bootstrap)
+		if at := slices.IndexFunc(n.Dirs, func(dir inventory.Dir) bool { return dir.BootstrapName != "" }); at >= 0 {
+			d.requireFiles(n, n.LocalPath(n.Dirs[at].Path), n.Dirs[at].BootstrapName)
 			return
 		}
 	}
@@ -62,7 +62,7 @@ func (d *decider) findMetadataLogs(logs []*Copy) (atHand []*logdir.Partition, er
 		}
 	}
 	logs = slices.DeleteFunc(logs, func(c *Copy) bool { return len(c.Segments) == 0 && c.Node.Quorum.Offset == 0 })
-	if rank(logs, -1); len(logs) == 0 {
+	if sortBestFirst(logs, -1); len(logs) == 0 {
 		return atHand, nil
 	}
 	state, err := logs[0].Node.Metadata()
@@ -102,7 +102,7 @@ func (d *decider) findDonors() error {
 			if len(wanted) > 0 && wanted[0].First < leader.CleanedUpTo {
 				wanted = cluster.Union(append(wanted, cluster.Range{First: wanted[0].First, End: leader.CleanedUpTo + 1})...)
 			}
-			d.findSegments(c, wanted.Within(0, c.AgreedEnd()), atHand[filepath.Base(c.LocalDir())])
+			d.findDonorSegments(c, wanted.Within(0, c.AgreedEnd()), atHand[filepath.Base(c.LocalDir())])
 			// Replicas are compacted separately, so only their batches show which replica fits.
 			if !leader.Compacted && !c.Compacted {
 				holes = holes.Minus(c.ReadableOffsets())
@@ -115,8 +115,8 @@ func (d *decider) findDonors() error {
 	return nil
 }
 
-// findSegments sets DonorSegments to the segments that have some offsets, or asks for them.
-func (d *decider) findSegments(c *Copy, offsets cluster.Ranges, atHand []*logdir.Partition) {
+// findDonorSegments sets DonorSegments to the segments that have some offsets, or asks for them.
+func (d *decider) findDonorSegments(c *Copy, offsets cluster.Ranges, atHand []*logdir.Partition) {
 	var names []string
 	for i, s := range c.Segments {
 		next := c.End.Offset
@@ -127,9 +127,9 @@ func (d *decider) findSegments(c *Copy, offsets cluster.Ranges, atHand []*logdir
 			continue
 		}
 		if c.Source != nil {
-			c.DonorSegments = append(c.DonorSegments, c.Source.SegmentAt(s.Base))
+			c.DonorSegments = append(c.DonorSegments, c.Source.SegmentWithBase(s.Base))
 		} else if at := slices.IndexFunc(atHand, func(p *logdir.Partition) bool { return mayBeCopiedFrom(p, c.Node) && c.segmentIsIn(p, s) }); at >= 0 {
-			c.DonorSegments = append(c.DonorSegments, atHand[at].SegmentAt(s.Base))
+			c.DonorSegments = append(c.DonorSegments, atHand[at].SegmentWithBase(s.Base))
 		} else {
 			names = append(names, path.Join(filepath.Base(c.LocalDir()), format.SegmentFileName(s.Base, format.LogFile)))
 		}
@@ -144,7 +144,7 @@ func (d *decider) findSegments(c *Copy, offsets cluster.Ranges, atHand []*logdir
 
 // segmentIsIn reports whether a directory has all of a segment, and the checkpoint that says how far it is compacted.
 func (c *Copy) segmentIsIn(p *logdir.Partition, s inventory.Segment) bool {
-	segment := p.SegmentAt(s.Base)
+	segment := p.SegmentWithBase(s.Base)
 	if segment == nil {
 		return false
 	}

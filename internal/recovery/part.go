@@ -17,8 +17,8 @@ type Part struct {
 	NodeID int32 `json:"nodeId"`
 	// LogDirs are the node's log directories, as its inventory has them. LogDirs[MetadataDirIndex] gets the metadata
 	// log.
-	LogDirs     []LogDir `json:"logDirs"`
-	MetadataDir int      `json:"metadataDir"`
+	LogDirs          []LogDir `json:"logDirs"`
+	MetadataDirIndex int      `json:"metadataDir"`
 	// MetadataEnd is the end of the node's own metadata log, or nil. If the node has run since then, its log has
 	// another end.
 	MetadataEnd *epoch.OffsetAndEpoch `json:"metadataEnd"`
@@ -40,9 +40,9 @@ type LogDir struct {
 type Replica struct {
 	Topic     string `json:"topic"`
 	Partition int32  `json:"partition"`
-	// Name is the directory's name, which may end in -stray.
-	Name string               `json:"name"`
-	End  epoch.OffsetAndEpoch `json:"end"`
+	// DirName is the directory's name, which may end in -stray.
+	DirName string               `json:"name"`
+	End     epoch.OffsetAndEpoch `json:"end"`
 	// Start is the partition's log start offset, or 0.
 	Start int64 `json:"start"`
 	// Leader is the node that will lead the partition, and LeaderEnd its log end offset.
@@ -53,7 +53,7 @@ type Replica struct {
 	// DivergesAt is set for a follower that differs from its leader.
 	DivergesAt *int64 `json:"divergesAt,omitempty"`
 	// MustEmpty says that a follower is to fetch its whole log again.
-	Emptied bool `json:"emptied,omitempty"`
+	MustEmpty bool `json:"emptied,omitempty"`
 	// LossReported says that the plan has reported a loss in the partition.
 	LossReported bool `json:"lossForeseen,omitempty"`
 }
@@ -67,7 +67,7 @@ func (r *Replica) TopicPartition() kafka.TopicPartition {
 // unless MustEmpty is set.
 func (r *Replica) FillRequest(node int32, p *logdir.Partition) union.Request {
 	request := union.Request{Replica: p, Follower: r.Leader != node, CutAt: r.DivergesAt, Start: r.Start}
-	if r.Emptied {
+	if r.MustEmpty {
 		request.CutAt = new(int64)
 	}
 	return request
@@ -76,7 +76,7 @@ func (r *Replica) FillRequest(node int32, p *logdir.Partition) union.Request {
 func (d *decider) addParts() {
 	parts := map[*inventory.Node]*Part{}
 	for _, n := range d.nodes {
-		part := &Part{NodeID: n.ID, MetadataDir: slices.Index(n.Dirs, n.MetadataDir())}
+		part := &Part{NodeID: n.ID, MetadataDirIndex: slices.Index(n.Dirs, n.MetadataDir())}
 		for _, dir := range n.Dirs {
 			part.LogDirs = append(part.LogDirs, LogDir{n.LocalPath(dir.Path), dir.ID})
 		}
@@ -92,8 +92,8 @@ func (d *decider) addParts() {
 	}
 	for _, p := range d.Partitions {
 		for _, c := range p.Copies {
-			r := Replica{Topic: p.Topic, Partition: p.Number, Name: filepath.Base(c.LocalDir()), End: c.End, Start: p.logStart(), Leader: p.Leader, LeaderEnd: p.Copies[0].End.Offset}
-			r.Emptied = p.mustEmpty(c)
+			r := Replica{Topic: p.Topic, Partition: p.Number, DirName: filepath.Base(c.LocalDir()), End: c.End, Start: p.logStart(), Leader: p.Leader, LeaderEnd: p.Copies[0].End.Offset}
+			r.MustEmpty = p.mustEmpty(c)
 			if r.Incomplete = len(p.Copies) > 1 && c.isDamaged() || p.canBeFilled(c); c.DivergesAt >= 0 {
 				r.DivergesAt = &c.DivergesAt
 			}

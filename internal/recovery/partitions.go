@@ -24,7 +24,7 @@ type Partition struct {
 
 	TopicID kafka.UUID
 	// replicaNodes are the ids of the nodes that it is assigned to.
-	replicas []int32
+	replicaNodes []int32
 	// newLeaderEpoch is the leader epoch that the new records give it.
 	newLeaderEpoch int32
 	// inMetadata is the partition as the old metadata log has it, or nil.
@@ -67,7 +67,7 @@ func (d *decider) choosePartitions() error {
 	}
 	// A broker deletes the remote segments of a topic that has lost its tiered storage settings.
 	if (len(guessed) > 0 || d.MetadataLog == nil) && slices.ContainsFunc(d.nodes, (*inventory.Node).UsesTiering) {
-		return d.refuse(finding.TieredCluster, "The cluster uses tiered storage, and the directories do not say which topics do.")
+		return d.refusal(finding.TieredCluster, "The cluster uses tiered storage, and the directories do not say which topics do.")
 	}
 	if len(guessed) > 0 {
 		d.reportAssumption("Taken from their directories, with as many partitions and replicas as those show: %s. Their settings are not known, so "+
@@ -96,7 +96,7 @@ func (d *decider) chooseTopicID(name string, dirs []*Copy) (id kafka.UUID, err e
 	}
 	switch {
 	case len(withRecords) > 1:
-		return id, d.refuse(finding.TwoTopics, "The directories of %s have records under two topic ids, %s and %s.", name, withRecords[0], withRecords[1])
+		return id, d.refusal(finding.TwoTopics, "The directories of %s have records under two topic ids, %s and %s.", name, withRecords[0], withRecords[1])
 	case len(withRecords) == 1:
 		return withRecords[0], nil
 	case !id.Reserved():
@@ -130,9 +130,9 @@ func (d *decider) addTopic(name string, id kafka.UUID, dirs []*Copy) {
 			p.inMetadata = known.Partition(number)
 		}
 		d.chooseLeader(p, byNumber[number])
-		if len(p.replicas) == 0 {
+		if len(p.replicaNodes) == 0 {
 			p.Leader = dirs[0].Node.ID
-			p.replicas = []int32{p.Leader}
+			p.replicaNodes = []int32{p.Leader}
 		}
 		d.Partitions = append(d.Partitions, p)
 	}
@@ -145,37 +145,37 @@ const maxPartitions = 200_000
 func (d *decider) chooseLeader(p *Partition, dirs []*Copy) {
 	leader := int32(metadata.NoLeader)
 	if p.inMetadata != nil {
-		p.replicas, leader = slices.Clone(p.inMetadata.Replicas), p.inMetadata.Leader
+		p.replicaNodes, leader = slices.Clone(p.inMetadata.Replicas), p.inMetadata.Leader
 	}
 	// Only a complete metadata log says for certain where the replicas are.
 	dirs = slices.DeleteFunc(dirs, func(c *Copy) bool {
-		return d.MetadataLog != nil && p.inMetadata != nil && !slices.Contains(p.replicas, c.Node.ID)
+		return d.MetadataLog != nil && p.inMetadata != nil && !slices.Contains(p.replicaNodes, c.Node.ID)
 	})
-	rank(dirs, leader)
+	sortBestFirst(dirs, leader)
 	for _, c := range dirs {
 		if !slices.ContainsFunc(p.Copies, func(other *Copy) bool { return other.Node == c.Node }) {
 			p.Copies = append(p.Copies, c)
 		}
-		if !slices.Contains(p.replicas, c.Node.ID) {
-			p.replicas = append(p.replicas, c.Node.ID)
+		if !slices.Contains(p.replicaNodes, c.Node.ID) {
+			p.replicaNodes = append(p.replicaNodes, c.Node.ID)
 		}
 	}
 	if len(dirs) > 0 {
 		p.Leader = dirs[0].Node.ID
-		d.findDiverged(p)
+		d.markDiverged(p)
 		return
 	}
 	f := finding.New(finding.RecordsLost, d.metadataPath, "No disk that was given has "+p.String()+". It starts empty.")
-	if i := slices.IndexFunc(p.replicas, func(id int32) bool { return d.node(id) != nil }); i >= 0 {
-		p.Leader = p.replicas[i]
-	} else if len(p.replicas) > 0 {
+	if i := slices.IndexFunc(p.replicaNodes, func(id int32) bool { return d.node(id) != nil }); i >= 0 {
+		p.Leader = p.replicaNodes[i]
+	} else if len(p.replicaNodes) > 0 {
 		f.Message = "All replicas of " + p.String() + " are on lost nodes. It stays offline until a node with one of their ids is started."
 	}
 	d.Findings = append(d.Findings, f.InPartition(p.TopicPartition).With(finding.NoReplicaLeft))
 }
 
 // markDiverged sets DivergesAt of each follower that differs from the leader, and reports the records that it loses.
-func (d *decider) findDiverged(p *Partition) {
+func (d *decider) markDiverged(p *Partition) {
 	for _, c := range p.Copies[1:] {
 		if offset, diverged := inventory.TruncationOffset(p.Copies[0].Replica, c.Replica); diverged {
 			message := fmt.Sprintf("The replica has diverged from that of node %d at offset %d. That one has the later leader epoch, so these records are set aside.", p.Leader, offset)

@@ -38,12 +38,12 @@ func (r *newRecords) controlRecord(kind format.ControlType, name string, fields 
 	return format.Record{Key: kind.Key(), Value: r.encodeValue(name, 0, fields)}
 }
 
-// batchRecords keeps a batch far below the 8 MiB that KafkaRaftClient fetches.
-const batchRecords = 500
+// maxBatchRecords keeps a batch far below the 8 MiB that KafkaRaftClient fetches.
+const maxBatchRecords = 500
 
 // encode gives a segment that starts at an offset, or a snapshot, whose batches count from 0.
 func (r *newRecords) encode(snapshot bool, offset int64, leaderEpoch int32, now int64) (data []byte, err error) {
-	batches := slices.Collect(slices.Chunk(r.data, batchRecords))
+	batches := slices.Collect(slices.Chunk(r.data, maxBatchRecords))
 	if snapshot {
 		header := r.controlRecord(format.SnapshotHeader, "SnapshotHeaderRecord", schema.Fields{"lastContainedLogTimestamp": schema.IntOf(now)})
 		offset, r.control = 0, slices.Insert(r.control, 0, header)
@@ -72,7 +72,7 @@ func (r *newRecords) encode(snapshot bool, offset int64, leaderEpoch int32, now 
 
 func nodeList(ids ...int32) schema.Value { return schema.ArrayOf(ids, schema.IntOf) }
 
-func (d *decider) addRecords() error {
+func (d *decider) addMetadataRecords() error {
 	if d.MetadataLog == nil {
 		d.addSurvivingRecords()
 	} else {
@@ -92,7 +92,7 @@ func (d *decider) addRecords() error {
 			p.newLeaderEpoch = max(p.newLeaderEpoch, p.inMetadata.LeaderEpoch+1)
 		}
 		if d.MetadataLog == nil || p.inMetadata == nil {
-			d.addPartition(p)
+			d.addPartitionRecord(p)
 		} else if err := d.shrinkISRToLeader(p, inLogs); err != nil {
 			return err
 		}
@@ -148,22 +148,22 @@ func (d *decider) addTopicRecords(name string, id kafka.UUID) {
 	}
 	d.records.add("TopicRecord", 0, schema.Fields{"name": schema.StringOf(name), "topicId": schema.UUIDOf(id)})
 	for _, setting := range sortedKeys(settings) {
-		d.addSetting(metadata.Resource{Type: metadata.TopicResource, Name: name}, setting, settings[setting])
+		d.addConfigRecord(metadata.Resource{Type: metadata.TopicResource, Name: name}, setting, settings[setting])
 	}
 }
 
 // isr is the best replica alone, or all replicas if they are all on lost nodes.
 func (p *Partition) isr() []int32 {
 	if p.Leader == metadata.NoLeader {
-		return p.replicas
+		return p.replicaNodes
 	}
 	return []int32{p.Leader}
 }
 
-// addPartition uses version 0, which every release reads, and which leaves the directories for the brokers to assign.
-func (d *decider) addPartition(p *Partition) {
+// addPartitionRecord uses version 0, which every release reads, and which leaves the directories for the brokers to assign.
+func (d *decider) addPartitionRecord(p *Partition) {
 	d.records.add("PartitionRecord", 0, schema.Fields{
-		"topicId": schema.UUIDOf(p.TopicID), "partitionId": schema.IntOf(p.Number), "replicas": nodeList(p.replicas...), "isr": nodeList(p.isr()...),
+		"topicId": schema.UUIDOf(p.TopicID), "partitionId": schema.IntOf(p.Number), "replicas": nodeList(p.replicaNodes...), "isr": nodeList(p.isr()...),
 		"leader": schema.IntOf(d.firstLeader(p)), "leaderEpoch": schema.IntOf(p.newLeaderEpoch), "partitionEpoch": schema.IntOf(0),
 	})
 }
@@ -171,7 +171,7 @@ func (d *decider) addPartition(p *Partition) {
 // shrinkISRToLeader leaves only the best replica in the ISR, so that no election can choose another.
 func (d *decider) shrinkISRToLeader(p *Partition, inLogs int32) error {
 	if int64(inLogs)-int64(p.inMetadata.LeaderEpoch) > 100*epoch.MaxLag {
-		return d.refuse(finding.TwoTopics, "%s has the leader epoch %d in its logs, and only %d in the metadata log.", p.String(), inLogs, p.inMetadata.LeaderEpoch)
+		return d.refusal(finding.TwoTopics, "%s has the leader epoch %d in its logs, and only %d in the metadata log.", p.String(), inLogs, p.inMetadata.LeaderEpoch)
 	}
 	version, fields := int16(0), schema.Fields{
 		"topicId": schema.UUIDOf(p.TopicID), "partitionId": schema.IntOf(p.Number), "leader": schema.IntOf(d.firstLeader(p)), "isr": nodeList(p.isr()...),
@@ -215,7 +215,7 @@ func (d *decider) firstLeader(p *Partition) int32 {
 // a controller's server.properties, so the setting for the whole cluster is always written, which overrides that.
 func (d *decider) forbidUncleanElections() {
 	const name = "unclean.leader.election.enable"
-	d.addSetting(metadata.Resource{Type: metadata.BrokerResource}, name, "false")
+	d.addConfigRecord(metadata.Resource{Type: metadata.BrokerResource}, name, "false")
 	var resources []metadata.Resource
 	for _, n := range d.nodes {
 		resources = append(resources, metadata.Resource{Type: metadata.BrokerResource, Name: strconv.Itoa(int(n.ID))})
@@ -226,7 +226,7 @@ func (d *decider) forbidUncleanElections() {
 	var changed []string
 	for _, resource := range resources {
 		if setting, _ := d.image.Setting(resource, name); strings.EqualFold(strings.TrimSpace(setting.Value), "true") {
-			d.addSetting(resource, name, "false")
+			d.addConfigRecord(resource, name, "false")
 			changed = append(changed, resource.Name)
 		}
 	}
@@ -235,7 +235,7 @@ func (d *decider) forbidUncleanElections() {
 	}
 }
 
-func (d *decider) addSetting(of metadata.Resource, name, value string) {
+func (d *decider) addConfigRecord(of metadata.Resource, name, value string) {
 	d.records.add("ConfigRecord", 0, schema.Fields{
 		"resourceType": schema.IntOf(of.Type), "resourceName": schema.StringOf(of.Name), "name": schema.StringOf(name), "value": schema.StringOf(value),
 	})

@@ -49,9 +49,9 @@ type Decision struct {
 	MetadataLog *logdir.Partition
 	// MetadataBytes is a segment that starts at MetadataOffset, or a snapshot that ends there. MetadataEpoch is above
 	// any epoch on the disks, so that no empty or older controller can win the election.
-	Data   []byte
-	Offset int64
-	Epoch  int32
+	MetadataBytes  []byte
+	MetadataOffset int64
+	MetadataEpoch  int32
 
 	Partitions    []*Partition
 	Disagreements []agree.Disagreement
@@ -102,18 +102,18 @@ func Decide(ctx context.Context, options Options, nodes []*inventory.Node) (*Dec
 	} else if err != nil {
 		return nil, err
 	}
-	for _, step := range []func() error{d.checkNodes, d.choosePartitions, d.addVoters, d.compareLeaders, d.addRecords, d.findDonors} {
+	for _, step := range []func() error{d.checkNodes, d.choosePartitions, d.ensureQuorum, d.compareLeaders, d.addMetadataRecords, d.findDonors} {
 		if err := step(); err != nil {
 			return nil, err
 		}
 	}
 	d.addParts()
 	var err error
-	d.Data, err = d.records.encode(d.MetadataLog == nil, d.Offset, d.Epoch, d.Now.UnixMilli())
+	d.MetadataBytes, err = d.records.encode(d.MetadataLog == nil, d.MetadataOffset, d.MetadataEpoch, d.Now.UnixMilli())
 	return &d.Decision, err
 }
 
-func (d *decider) refuse(why finding.Condition, format string, values ...any) error {
+func (d *decider) refusal(why finding.Condition, format string, values ...any) error {
 	return &Refusal{finding.New(finding.NoClusterPlan, d.metadataPath, fmt.Sprintf(format, values...)).With(why)}
 }
 
@@ -132,34 +132,34 @@ func (d *decider) node(id int32) *inventory.Node {
 func (d *decider) chooseMetadataLog() error {
 	var logs []*Copy
 	for _, n := range d.nodes {
-		d.Offset, d.Epoch = max(d.Offset, n.Quorum.Offset), max(d.Epoch, n.Quorum.Epoch)
+		d.MetadataOffset, d.MetadataEpoch = max(d.MetadataOffset, n.Quorum.Offset), max(d.MetadataEpoch, n.Quorum.Epoch)
 		d.surviving.dynamicQuorum = d.surviving.dynamicQuorum || n.Quorum.Dynamic
 		for _, r := range n.Replicas {
 			if r.IsMetadataLog() {
 				logs = append(logs, newCopy(n, r))
-				d.Offset, d.Epoch = max(d.Offset, r.End.Offset), max(d.Epoch, lastEpoch(r))
+				d.MetadataOffset, d.MetadataEpoch = max(d.MetadataOffset, r.End.Offset), max(d.MetadataEpoch, lastEpoch(r))
 			}
 		}
 	}
-	d.Epoch += epochMargin
+	d.MetadataEpoch += epochMargin
 	copies, err := d.findMetadataLogs(logs)
 	if err != nil || len(d.neededFiles) > 0 {
 		return err
 	}
-	whole, err := d.readLog(copies)
+	whole, err := d.replayJoinedLog(copies)
 	switch {
 	case err != nil || whole:
 		return err
 	case !d.RebuildMetadata:
-		return d.refuse(finding.NoWholeMetadata, "No disk has a whole metadata log, nor do the copies together.")
+		return d.refusal(finding.NoWholeMetadata, "No disk has a whole metadata log, nor do the copies together.")
 	}
-	d.Offset += 1_000_000
+	d.MetadataOffset += 1_000_000
 	return d.readBootstrap()
 }
 
 // replayJoinedLog joins the copies of the metadata log and replays the result. If that is whole, it becomes
 // MetadataLog.
-func (d *decider) readLog(copies []*logdir.Partition) (whole bool, err error) {
+func (d *decider) replayJoinedLog(copies []*logdir.Partition) (whole bool, err error) {
 	if len(copies) == 0 {
 		return false, nil
 	}
@@ -179,10 +179,10 @@ func (d *decider) readLog(copies []*logdir.Partition) (whole bool, err error) {
 	if err := d.surviving.readLog(log, state.Snapshot); err != nil {
 		return false, err
 	}
-	if state.Incomplete || len(log.Segments) == 0 || len(d.image.Features()) == 0 || state.Offset+1 != log.LogEnd().Offset && state.OpenTransaction < 0 {
+	if state.Incomplete || len(log.Segments) == 0 || len(d.image.Features()) == 0 || state.Offset+1 != log.LogEnd().Offset && state.OpenTransactionStart < 0 {
 		return false, nil
 	}
-	if d.MetadataLog, d.Offset = log, log.LogEnd().Offset; state.OpenTransaction >= 0 {
+	if d.MetadataLog, d.MetadataOffset = log, log.LogEnd().Offset; state.OpenTransactionStart >= 0 {
 		d.records.add("AbortTransactionRecord", 0, nil)
 	}
 	return true, nil
@@ -211,12 +211,12 @@ func (d *decider) checkNodes() error {
 	}
 	for _, n := range d.nodes {
 		if broker := d.image.Broker(n.ID); broker != nil && len(broker.Directories) > len(n.Dirs) {
-			return d.refuse(finding.NodeNotGiven, "Node %d has registered %d log directories, and only %d of them were given.", n.ID, len(broker.Directories), len(n.Dirs))
+			return d.refusal(finding.NodeNotGiven, "Node %d has registered %d log directories, and only %d of them were given.", n.ID, len(broker.Directories), len(n.Dirs))
 		}
 		delete(named, n.ID)
 	}
 	if len(named) > 0 {
-		return d.refuse(finding.NodeNotGiven, "The metadata log names nodes that were not given: %s.", metadata.JoinNodes(sortedKeys(named)))
+		return d.refusal(finding.NodeNotGiven, "The metadata log names nodes that were not given: %s.", metadata.JoinNodes(sortedKeys(named)))
 	}
 	return nil
 }

@@ -30,23 +30,23 @@ func newSurvivingRecords() *survivingRecords {
 	return &survivingRecords{latestByKey: map[string][]byte{}, features: map[string]int16{}}
 }
 
-// readLog reads a snapshot, if its path is not empty, and the log after it.
+// replayJoinedLog reads a snapshot, if its path is not empty, and the log after it.
 func (r *survivingRecords) readLog(log *logdir.Partition, snapshot string) error {
 	from := int64(0)
 	if snapshot != "" {
 		from, _, _ = kafka.ParseSnapshotName(filepath.Base(snapshot))
-		r.read(log.Files.KRaftSnapshot(snapshot, log).Segments[0], 0)
+		r.readSegment(log.Files.KRaftSnapshot(snapshot, log).Segments[0], 0)
 	}
 	for _, segment := range log.Segments {
 		if !segment.Closed() || segment.Next > from {
-			r.read(segment, from)
+			r.readSegment(segment, from)
 		}
 	}
 	return log.Files.Failure()
 }
 
 // readSegment applies a segment's records from an offset on. It skips damage, which the replay has reported.
-func (r *survivingRecords) read(segment *logdir.Segment, from int64) {
+func (r *survivingRecords) readSegment(segment *logdir.Segment, from int64) {
 	for batch := range segment.ValidBatches(0) {
 		for record, err := range batch.All() {
 			switch {
@@ -111,7 +111,7 @@ func (d *decider) readBootstrap() error {
 	}
 	for _, dir := range d.GivenFiles.LogDirs {
 		if dir.Bootstrap != "" && r.features[release.MetadataVersion] == 0 {
-			r.read(dir.Files.KRaftSnapshot(dir.Bootstrap, nil).Segments[0], math.MinInt64)
+			r.readSegment(dir.Files.KRaftSnapshot(dir.Bootstrap, nil).Segments[0], math.MinInt64)
 		}
 	}
 	if !slices.ContainsFunc(d.GivenFiles.LogDirs, func(dir *logdir.LogDir) bool { return dir.Bootstrap != "" }) {

@@ -43,20 +43,20 @@ func ParseVoters(text string) (voters []Voter, err error) {
 
 // ensureQuorum makes sure that the nodes which were given can form a quorum. For a dynamic one, it adds the voters'
 // record.
-func (d *decider) addVoters() error {
+func (d *decider) ensureQuorum() error {
 	switch r := d.surviving; {
 	case r.votersRecord == nil && d.MetadataLog != nil && len(d.Voters) > 0:
 		return fmt.Errorf("--voters: %s is of a static quorum; change controller.quorum.voters on every node instead", d.metadataPath)
 	case r.votersRecord != nil || len(d.Voters) > 0:
 		return d.addDynamicVoters()
 	case r.dynamicQuorum && d.MetadataLog == nil:
-		return d.refuse(finding.VotersUnknown, "The quorum was dynamic, and no disk says who its voters were.")
+		return d.refusal(finding.VotersUnknown, "The quorum was dynamic, and no disk says who its voters were.")
 	case len(d.knownVoters) == 0:
 		d.reportAssumption("The quorum is taken to be static, so every node needs controller.quorum.voters. For a dynamic one, give --voters.")
 	}
 	left := slices.DeleteFunc(slices.Clone(d.knownVoters), func(id int32) bool { return d.node(id) == nil })
 	if len(d.knownVoters) > 0 && 2*len(left) <= len(d.knownVoters) {
-		return d.refuse(finding.NoMajority, "The static quorum has the voters %s, and no majority of them is left.", metadata.JoinNodes(d.knownVoters))
+		return d.refusal(finding.NoMajority, "The static quorum has the voters %s, and no majority of them is left.", metadata.JoinNodes(d.knownVoters))
 	}
 	return nil
 }
@@ -87,11 +87,11 @@ func (d *decider) addDynamicVoters() error {
 		})
 	}
 	if len(voters) == 0 {
-		return d.refuse(finding.VotersUnknown, "Every voter of the dynamic quorum is lost.")
+		return d.refusal(finding.VotersUnknown, "Every voter of the dynamic quorum is lost.")
 	}
 	for id, voter := range voters {
 		if d.node(id) == nil {
-			return d.refuse(finding.NodeNotGiven, "--voters names node %d, which was not given.", id)
+			return d.refusal(finding.NodeNotGiven, "--voters names node %d, which was not given.", id)
 		}
 		dir := d.node(id).MetadataDir()
 		directory, valid := kafka.ParseUUID(dir.ID)

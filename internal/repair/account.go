@@ -34,7 +34,7 @@ func (p *planner) checkRecordsKept() error {
 			if !p.overlay.Changed(log.Path) || p.keptElsewhere[pathKey(log.Path)] {
 				continue
 			}
-			missing, err := p.missingFrom(log, cmp.Or(kept, new(logdir.Partition)))
+			missing, err := p.missingBatches(log, cmp.Or(kept, new(logdir.Partition)))
 			if err != nil {
 				return logdir.InputError(log.Path, err)
 			}
@@ -58,32 +58,32 @@ type missingBatch struct {
 	replaced bool
 }
 
-// missingFrom lists the data batches of a log that a partition lacks.
-func (p *planner) missingFrom(log *logdir.Segment, kept *logdir.Partition) (missing []missingBatch, err error) {
+// missingBatches lists the data batches of a log that a partition lacks.
+func (p *planner) missingBatches(log *logdir.Segment, kept *logdir.Partition) (missing []missingBatch, err error) {
 	var misplaced []missingBatch
 	var damage []decode.Extent
 	find := &batchFinder{partition: kept}
-	defer find.close()
+	defer find.closeSegment()
 	for piece, err := range log.Pieces(0) {
 		if rebuild.IsUnrecoverable(err) || errors.Is(err, decode.ErrNotLog) {
 			break
 		} else if err != nil {
 			return nil, err
 		}
-		switch b, isData := dataBatch(piece); {
+		switch b, isData := asDataBatch(piece); {
 		case piece.Kind > decode.Padding:
 			damage = append(damage, piece.Extent)
 		case isData && b.misplaced:
 			misplaced = append(misplaced, b)
-		case isData && !find.has(&b):
+		case isData && !find.lookUp(&b):
 			missing = append(missing, b)
 		}
 	}
-	misplaced = append(misplaced, p.batchesIn(log.Path, damage)...)
+	misplaced = append(misplaced, p.batchesInDamage(log.Path, damage)...)
 	slices.SortStableFunc(misplaced, func(a, b missingBatch) int { return cmp.Compare(a.last, b.last) })
-	find.close()
+	find.closeSegment()
 	for _, b := range misplaced {
-		if !find.has(&b) {
+		if !find.lookUp(&b) {
 			missing = append(missing, b)
 		}
 	}
@@ -91,14 +91,14 @@ func (p *planner) missingFrom(log *logdir.Segment, kept *logdir.Partition) (miss
 }
 
 // asDataBatch reports whether a piece is a batch of data records with a good CRC, and describes it.
-func dataBatch(piece *decode.Piece) (missingBatch, bool) {
+func asDataBatch(piece *decode.Piece) (missingBatch, bool) {
 	b := missingBatch{first: piece.BaseOffset, last: piece.LastOffset, records: max(1, int64(piece.Count)), crc: piece.CRC, misplaced: piece.Misplaced}
 	return b, piece.CRCValid && piece.Kind <= decode.OverLimit && piece.Count != 0 && !piece.Control()
 }
 
-// batchesIn lists the batches inside damage, which the scanner skips if their offsets contradict the names of the
+// batchesInDamage lists the batches inside damage, which the scanner skips if their offsets contradict the names of the
 // files.
-func (p *planner) batchesIn(path string, damage []decode.Extent) (batches []missingBatch) {
+func (p *planner) batchesInDamage(path string, damage []decode.Extent) (batches []missingBatch) {
 	if len(damage) == 0 {
 		return nil
 	}
@@ -106,7 +106,7 @@ func (p *planner) batchesIn(path string, damage []decode.Extent) (batches []miss
 		for len(damage) > 0 && damage[0].End() <= piece.Position {
 			damage = damage[1:]
 		}
-		if b, isData := dataBatch(piece); isData && len(damage) > 0 && damage[0].Position <= piece.Position {
+		if b, isData := asDataBatch(piece); isData && len(damage) > 0 && damage[0].Position <= piece.Position {
 			b.misplaced = true
 			batches = append(batches, b)
 		}
@@ -125,7 +125,7 @@ type batchFinder struct {
 	current *decode.Piece
 }
 
-func (f *batchFinder) close() {
+func (f *batchFinder) closeSegment() {
 	if f.segment != nil {
 		f.stop()
 	}
@@ -134,9 +134,9 @@ func (f *batchFinder) close() {
 
 // lookUp reports whether the partition has the batch, or has it from before it was compacted. It sets b.replaced if any
 // batch is at its last offset.
-func (f *batchFinder) has(b *missingBatch) bool {
+func (f *batchFinder) lookUp(b *missingBatch) bool {
 	if segment := f.partition.SegmentOf(b.last); segment != f.segment {
-		f.close()
+		f.closeSegment()
 		if f.segment = segment; segment != nil {
 			f.next, f.stop = iter.Pull(segment.ValidBatches(0))
 			f.current, _ = f.next()

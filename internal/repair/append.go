@@ -50,7 +50,7 @@ func (p *planner) newAppendedSegment(report *verify.Report) (*appendedSegment, e
 			t.base, t.lastEpoch = offset, max(t.lastEpoch, epoch)
 		}
 	}
-	interval := p.settings(partition.Topic).IndexInterval.Value
+	interval := p.topicSettings(partition.Topic).IndexIntervalBytes.Value
 	if t.next, t.indexes = t.base, index.NewBuilder(t.base, interval); len(partition.Segments) == 0 || t.base > end.Offset {
 		return t, nil
 	}
@@ -68,7 +68,7 @@ func (p *planner) newAppendedSegment(report *verify.Report) (*appendedSegment, e
 	return t, nil
 }
 
-func (t *appendedSegment) add(fix agree.Fix) error {
+func (t *appendedSegment) addFix(fix agree.Fix) error {
 	// A leader may have begun an epoch, and written nothing in it.
 	t.lastEpoch = max(t.lastEpoch, t.epochs.At(t.next), fix.LeaderEpoch)
 	if fix.Marker != nil {
@@ -79,7 +79,7 @@ func (t *appendedSegment) add(fix agree.Fix) error {
 	h.LeaderEpoch = t.lastEpoch
 	data, err := format.EncodeBatch(h, record)
 	if err == nil {
-		t.append(&h, data, fix.Reason)
+		t.appendBatch(&h, data, fix.Reason)
 	}
 	return err
 }
@@ -88,11 +88,11 @@ func (t *appendedSegment) addMarker(e *txn.NeededMarker) error {
 	if e.State != txn.Committed && e.State != txn.Aborted {
 		return fmt.Errorf("the plan has no outcome for the transaction from offset %d", e.FirstOffset)
 	}
-	data, marker, err := e.TransactionAt(t.next).Marker(e.State == txn.Committed, t.lastEpoch)
+	data, marker, err := e.TransactionAt(t.next).MakeMarker(e.State == txn.Committed, t.lastEpoch)
 	if err != nil {
 		return err
 	}
-	t.append(&marker.Header, data, markerReason(e))
+	t.appendBatch(&marker.Header, data, markerReason(e))
 	// The index follows this log, in which earlier steps may have ended the transaction, or a part of it.
 	first, open := t.openFrom[e.ProducerID]
 	if delete(t.openFrom, e.ProducerID); open && e.State == txn.Aborted {
@@ -102,7 +102,7 @@ func (t *appendedSegment) addMarker(e *txn.NeededMarker) error {
 	return nil
 }
 
-func (t *appendedSegment) append(h *format.Header, batch []byte, reason string) {
+func (t *appendedSegment) appendBatch(h *format.Header, batch []byte, reason string) {
 	t.indexes.Add(h, int64(len(t.log)))
 	if t.log, t.next = append(t.log, batch...), t.next+1; !slices.Contains(t.reasons, reason) {
 		t.reasons = append(t.reasons, reason)
@@ -118,13 +118,13 @@ func (t *appendedSegment) write() {
 			t.removeSegment(segment, "All of the segment lies below the offset at which the log goes on.")
 			t.keptElsewhere[pathKey(segment.Path)] = true
 		}
-	} else if last := segments[len(segments)-1]; last.Offset < t.base && !last.Sealed() {
-		t.putIndexes(last.Offset, t.previousIndexes, "A new segment follows this one.")
-		t.indexSources[pathKey(last.Path)] = true
+	} else if last := segments[len(segments)-1]; last.Offset < t.base && !last.Trimmed() {
+		t.sealAndWriteIndexes(last.Offset, t.previousIndexes, "A new segment follows this one.")
+		t.logsOfNewIndexes[pathKey(last.Path)] = true
 	}
 	reason := strings.Join(t.reasons, " ")
 	t.writeFile(t.partition.SegmentPath(t.base, format.LogFile), t.log, reason)
-	t.putIndexes(t.base, t.indexes, reason)
+	t.sealAndWriteIndexes(t.base, t.indexes, reason)
 	if len(t.epochs) > 0 && t.lastEpoch > t.epochs.Last() {
 		t.writeFile(t.partition.FilePath(sidefile.EpochsName), sidefile.EncodeEpochs(t.epochs.UpTo(t.base-1).Append(epoch.Entry{Epoch: t.lastEpoch, Start: t.base})), reason)
 	}
@@ -133,7 +133,7 @@ func (t *appendedSegment) write() {
 	}
 }
 
-func (t *appendedSegment) putIndexes(base int64, indexes *index.Builder, reason string) {
+func (t *appendedSegment) sealAndWriteIndexes(base int64, indexes *index.Builder, reason string) {
 	indexes.Seal()
 	t.writeFile(t.partition.SegmentPath(base, format.IndexFile), indexes.Offsets, reason)
 	t.writeFile(t.partition.SegmentPath(base, format.TimeIndexFile), indexes.Times, reason)

@@ -23,7 +23,7 @@ type checkpoint struct {
 	reason string
 }
 
-func (p *planner) logDir(path string) *logdir.LogDir {
+func (p *planner) logDirAt(path string) *logdir.LogDir {
 	if at := slices.IndexFunc(p.found.LogDirs, func(dir *logdir.LogDir) bool { return samePath(dir.Path, path) }); at >= 0 {
 		return p.found.LogDirs[at]
 	}
@@ -32,7 +32,7 @@ func (p *planner) logDir(path string) *logdir.LogDir {
 
 // editCheckpoint gives the round's copy of a checkpoint, which writeCheckpoints writes. It starts from what can be read
 // of the file, and fills in the rest.
-func (p *planner) checkpoint(dir *logdir.LogDir, which sidefile.Checkpoint) (*checkpoint, error) {
+func (p *planner) editCheckpoint(dir *logdir.LogDir, which sidefile.Checkpoint) (*checkpoint, error) {
 	file := dir.Checkpoint(which)
 	if c := p.checkpoints[file.Path]; c != nil {
 		return c, nil
@@ -62,9 +62,9 @@ func (p *planner) restoreEntries(c *checkpoint, dir *logdir.LogDir, which sidefi
 		offset, known := int64(0), false
 		switch which {
 		case sidefile.LogStartOffsets:
-			offset, known = startByEpochs(report)
+			offset, known = logStartFromEpochs(report)
 		case sidefile.CleanerOffsets:
-			offset, known = partition.Segments[0].Offset, p.settings(partition.Topic).Cleanup.Value.Compact
+			offset, known = partition.Segments[0].Offset, p.topicSettings(partition.Topic).Cleanup.Value.Compact
 		case sidefile.RecoveryPoints:
 			// The closed segments are valid by the end of the plan, and recovering them takes long.
 			offset, known = partition.Segments[len(partition.Segments)-1].Offset, true
@@ -86,9 +86,9 @@ func (p *planner) reportsIn(dir *logdir.LogDir) []*verify.Report {
 	})
 }
 
-// startByEpochs recovers the log start offset. When records are deleted, the broker moves the first entry of
+// logStartFromEpochs recovers the log start offset. When records are deleted, the broker moves the first entry of
 // leader-epoch-checkpoint up to it, past batches of that epoch.
-func startByEpochs(report *verify.Report) (start int64, known bool) {
+func logStartFromEpochs(report *verify.Report) (start int64, known bool) {
 	partition := report.Partition
 	entries, complete := partition.EpochsLenient()
 	if !complete || len(entries) == 0 || entries[0].Start > report.End {
@@ -105,7 +105,7 @@ func startByEpochs(report *verify.Report) (start int64, known bool) {
 
 // fixCheckpoint writes a checkpoint that cannot be read, or that has an offset beyond its log.
 func (p *planner) fixCheckpoint(f fault) error {
-	dir := p.logDir(store.Parent(f.Target))
+	dir := p.logDirAt(store.Parent(f.Target))
 	at := slices.IndexFunc(sidefile.Checkpoints[:], func(which sidefile.Checkpoint) bool {
 		return dir != nil && samePath(dir.Checkpoint(which).Path, f.Target)
 	})
@@ -113,7 +113,7 @@ func (p *planner) fixCheckpoint(f fault) error {
 		return nil
 	}
 	which := sidefile.Checkpoints[at]
-	c, err := p.checkpoint(dir, which)
+	c, err := p.editCheckpoint(dir, which)
 	if err != nil {
 		return err
 	}
@@ -146,10 +146,10 @@ func (p *planner) restartAt(partition *logdir.Partition, start int64) {
 	for _, segment := range partition.Segments {
 		p.removeSegment(segment, reason)
 	}
-	p.putEmptySegment(partition, start, reason)
+	p.writeEmptySegment(partition, start, reason)
 }
 
-func (p *planner) putEmptySegment(partition *logdir.Partition, start int64, reason string) {
+func (p *planner) writeEmptySegment(partition *logdir.Partition, start int64, reason string) {
 	for _, kind := range []format.FileKind{format.LogFile, format.IndexFile, format.TimeIndexFile} {
 		p.writeFile(partition.SegmentPath(start, kind), nil, reason)
 	}

@@ -48,10 +48,10 @@ func (p *planner) decideCluster(disks logdir.Found, inventories []*inventory.Nod
 	if c.verdictBefore, err = judge.New(all); err != nil {
 		return nil, err
 	}
-	if p.Nodes, p.LostNodes = len(c.nodes), p.options.LostNodes; c.verdictBefore.Outcome <= judge.Doubtful && !p.options.AnyChosen() {
+	if p.Nodes, p.LostNodes = len(c.nodes), p.options.LostNodes; c.verdictBefore.Verdict <= judge.Doubtful && !p.options.AnyChosen() {
 		return c, nil
 	}
-	options := recovery.Options{Options: p.options.Walk(), Choices: p.options.Choices, Release: p.options.Startup.Release, Now: p.options.Now, GivenFiles: p.original}
+	options := recovery.Options{Options: p.options.WalkOptions(), Choices: p.options.Choices, Release: p.options.Startup.Release, Now: p.options.Now, GivenFiles: p.original}
 	c.decision, err = recovery.Decide(p.ctx, options, c.nodes)
 	if refusal, refused := errors.AsType[*recovery.Refusal](err); refused {
 		return nil, &NoSafePlan{[]finding.Finding{refusal.Finding}}
@@ -61,7 +61,7 @@ func (p *planner) decideCluster(disks logdir.Found, inventories []*inventory.Nod
 	if c.decision.AssignFixes(p.decideOutcomes(c.decision.Disagreements)); len(p.blockers) > 0 {
 		return nil, &NoSafePlan{p.blockers}
 	}
-	return c, c.shared.setMetadata(c.decision, p.started)
+	return c, c.shared.setMetadata(c.decision, p.startedAt)
 }
 
 // planCluster plans every node's part on one overlay, and judges the cluster as that leaves it.
@@ -85,7 +85,7 @@ func (p *planner) planCluster(disks []*cluster.Node) error {
 	}
 	options := p.options.Options.Options
 	options.Progress = nil
-	after, err := judge.WholeCluster(p.ctx, options, input.Resolve(p.files, p.dirs...), nil)
+	after, err := judge.AsOneCluster(p.ctx, options, input.Resolve(p.files, p.dirs...), nil)
 	if err != nil {
 		return err
 	}

@@ -20,7 +20,7 @@ func (p *planner) fixDirName(f fault, faults []fault) bool {
 	if f.Code == finding.TopicIDWrong && f.report != nil {
 		return p.refuseIfMisplaced(f, f.report.Partition, faults)
 	}
-	if !f.Has(finding.UnexpectedName) || p.logDir(store.Parent(f.Target)) == nil {
+	if !f.Has(finding.UnexpectedName) || p.logDirAt(store.Parent(f.Target)) == nil {
 		return false
 	}
 	inside := input.Resolve(p.files, f.Target).Partitions
@@ -35,13 +35,13 @@ func (p *planner) fixDirName(f fault, faults []fault) bool {
 		return false
 	}
 	for _, other := range faults {
-		if other.Code != finding.PartitionMissing || other.Topic != topic.Name || p.movedPaths[pathKey(other.Target)] {
+		if other.Code != finding.PartitionMissing || other.Topic != topic.Name || p.stalePaths[pathKey(other.Target)] {
 			continue
 		}
 		if regexp.MustCompile(fmt.Sprintf(`(%s-0*%d(\D|$))|-%[2]d$`, regexp.QuoteMeta(topic.Name), other.Partition)).MatchString(name) {
 			to := store.Join(store.Parent(f.Target), filepath.Base(other.Target))
 			p.rename(f.Target, to, fmt.Sprintf("The directory has the id of the topic %s, and is named like its missing partition %d.", topic.Name, other.Partition))
-			p.noteMoved(other.Target)
+			p.markStale(other.Target)
 			return true
 		}
 	}
@@ -74,7 +74,7 @@ func (p *planner) refuseIfMisplaced(f fault, directory *logdir.Partition, faults
 	}
 	f.Message = fmt.Sprintf("%s has the id of the topic %s, whose partition %d is missing or has a wrong id.", directory.Dir, topic.Name, faults[at].Partition)
 	p.addBlocker(f.Finding, finding.MayBeMissing)
-	p.movedPaths[pathKey(faults[at].Target)] = true
+	p.stalePaths[pathKey(faults[at].Target)] = true
 	return true
 }
 

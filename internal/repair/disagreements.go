@@ -68,7 +68,7 @@ func (p *planner) appendFixes(fixes []agree.Fix) (appended bool, err error) {
 	}
 	for _, fix := range fixes {
 		t := byName[fix.TopicPartition]
-		if err := t.add(fix); err != nil {
+		if err := t.addFix(fix); err != nil {
 			return false, fmt.Errorf("%s: %w", t.partition.Dir, err)
 		}
 	}
@@ -98,7 +98,7 @@ func partitionOf(fix agree.Fix) *logdir.Partition {
 // decideOutcome takes the outcome that the user gave where the logs have none. A transaction that never ended is
 // aborted, as its coordinator would.
 func (p *planner) decideOutcome(partition *logdir.Partition, t *txn.NeededMarker) {
-	name, verdicts := rebuild.TransactionName(partition, t.TransactionAt(-1)), p.options.Verdicts
+	name, verdicts := rebuild.TransactionName(partition, t.TransactionAt(-1)), p.options.GivenOutcomes
 	switch t.State {
 	case txn.Open:
 		t.State = cmp.Or(verdicts[name], txn.Open)
@@ -112,7 +112,7 @@ func (p *planner) decideOutcome(partition *logdir.Partition, t *txn.NeededMarker
 		t.State = txn.Aborted
 	case t.State == txn.Unknown:
 		message := fmt.Sprintf("Producer %d's transaction from offset %d has no marker. %s To decide it, give --%s %s=abort or =commit.",
-			t.ProducerID, t.FirstOffset, t.Why, rebuild.VerdictFlag, name)
+			t.ProducerID, t.FirstOffset, t.Why, rebuild.LostMarkerFlag, name)
 		p.addBlocker(partition.Finding(finding.TransactionHangs, partition.Dir, message).Offsets(t.FirstOffset, t.LastOffset), finding.Undecided)
 	}
 }
@@ -160,12 +160,12 @@ func markerReason(t *txn.NeededMarker) string {
 // refuseAbandonedTxns refuses a plan that leaves a transaction open whose marker may be lost, unless its coordinator
 // will end it. An in-sync replica has the marker too, and a plan for a cluster has every coordinator's log.
 func (p *planner) refuseAbandonedTxns() error {
-	coordinator := txn.NewCoordinator(p.options.Walk(), p.found, nil)
+	coordinator := txn.NewCoordinator(p.options.WalkOptions(), p.found, nil)
 	for _, partition := range p.found.Partitions {
-		if p.options.LeadersPinned || len(p.inSyncElsewhere(partition)) > 0 {
+		if p.options.LeadersPinned || len(p.otherISRMembers(partition)) > 0 {
 			continue
 		}
-		abandoned, err := coordinator.AbandonedAmong(p.ctx, p.options.Walk(), partition, p.possiblyOpenTxns[partition.Name()])
+		abandoned, err := coordinator.AbandonedAmong(p.ctx, p.options.WalkOptions(), partition, p.possiblyOpenTxns[partition.Name()])
 		if err != nil {
 			return err
 		}

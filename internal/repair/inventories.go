@@ -41,7 +41,7 @@ func FromInventories(ctx context.Context, options Options, inputs *logdir.Files,
 			disks.LogDirs = append(disks.LogDirs, dir)
 		}
 	}
-	if err := options.Check(ctx, linkedDirs(found)...); err != nil {
+	if err := options.Check(ctx, logDirEntries(found)...); err != nil {
 		return nil, err
 	}
 	p := newPlanner(ctx, options, inputs, nil)
@@ -66,7 +66,7 @@ func (c *clusterPlanner) planParts() error {
 	if len(found.Failures) > 0 {
 		return found.Failures[0]
 	}
-	replica, state, err := inventory.OfMetadataLog(c.ctx, c.options.Walk(), found.Partitions[0])
+	replica, state, err := inventory.SummariseMetadataLog(c.ctx, c.options.WalkOptions(), found.Partitions[0])
 	if err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func (c *clusterPlanner) planParts() error {
 	if err != nil {
 		return err
 	}
-	c.listChanges()
+	c.addSummarySteps()
 	return c.writeParts(files)
 }
 
@@ -118,15 +118,15 @@ func (c *clusterPlanner) reportCompactedHoles() {
 	}
 }
 
-// listChanges gives a step for each directory that the decision changes. A node finds its other steps itself.
-func (c *clusterPlanner) listChanges() {
+// addSummarySteps gives a step for each directory that the decision changes. A node finds its other steps itself.
+func (c *clusterPlanner) addSummarySteps() {
 	for _, part := range c.decision.Parts {
 		node := fmt.Sprintf("node %d", part.NodeID)
 		c.Steps = append(c.Steps, Step{Action: string(plan.Replace), Path: path.Join(node, cluster.MetadataDirName), Reason: c.shared.reason})
 		for _, r := range part.Replicas {
 			name := r.TopicPartition().String()
-			if r.Name != name {
-				c.Steps = append(c.Steps, Step{Action: string(plan.Rename), Path: path.Join(node, r.Name), To: path.Join(node, name), Reason: strayReason})
+			if r.DirName != name {
+				c.Steps = append(c.Steps, Step{Action: string(plan.Rename), Path: path.Join(node, r.DirName), To: path.Join(node, name), Reason: strayReason})
 			}
 			if reason := alignReason(part.NodeID, r); reason != "" {
 				c.Steps = append(c.Steps, Step{Action: string(plan.Replace), Path: path.Join(node, name), Reason: reason})
@@ -139,7 +139,7 @@ func (c *clusterPlanner) listChanges() {
 func (c *clusterPlanner) partFiles() (map[string]*overlay.Content, error) {
 	files, foreseen := map[string]*overlay.Content{}, map[kafka.TopicPartition]bool{}
 	for name, content := range c.shared.metadata {
-		files[path.Join(plan.MetadataName, name)] = content
+		files[path.Join(plan.MetadataDirName, name)] = content
 	}
 	for _, f := range c.Findings {
 		if isLoss(f) {
@@ -154,7 +154,7 @@ func (c *clusterPlanner) partFiles() (map[string]*overlay.Content, error) {
 		if err != nil {
 			return nil, err
 		}
-		files[plan.PartFile(part.NodeID)] = contentOf(data, c.started)
+		files[plan.PartFile(part.NodeID)] = contentOf(data, c.startedAt)
 	}
 	return files, c.addDonors(files)
 }
@@ -165,7 +165,7 @@ func (c *clusterPlanner) addDonors(files map[string]*overlay.Content) (err error
 	for _, partition := range c.decision.Partitions {
 		for _, replica := range partition.Copies {
 			for _, segment := range replica.DonorSegments {
-				dir := path.Join(plan.DonorsName, strconv.Itoa(int(replica.Node.ID)))
+				dir := path.Join(plan.DonorsDirName, strconv.Itoa(int(replica.Node.ID)))
 				if files[path.Join(dir, partition.String(), filepath.Base(segment.Path))], err = copyUpTo(segment, replica.AgreedEnd()); err != nil {
 					return err
 				}
@@ -179,7 +179,7 @@ func (c *clusterPlanner) addDonors(files map[string]*overlay.Content) (err error
 		}
 	}
 	for dir, offsets := range cleaned {
-		files[path.Join(dir, sidefile.CleanerOffsets.Name())] = contentOf(sidefile.EncodeOffsets(offsets), c.started)
+		files[path.Join(dir, sidefile.CleanerOffsets.Name())] = contentOf(sidefile.EncodeOffsets(offsets), c.startedAt)
 	}
 	return nil
 }
@@ -191,13 +191,13 @@ func (c *clusterPlanner) writeParts(files map[string]*overlay.Content) error {
 	if release := c.options.Startup.Release; release != nil {
 		file.KafkaVersion = release.Name
 	}
-	for name, state := range c.options.Verdicts {
+	for name, state := range c.options.GivenOutcomes {
 		file.LostMarkers[name] = string(state)
 	}
-	d := &draft{planner: c.planner, file: plan.Plan{Version: plan.ClusterVersion, Cluster: file}}
+	d := &draft{planner: c.planner, planFile: plan.Plan{Version: plan.ClusterVersion, Cluster: file}}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		file.Files[name] = &plan.Content{Kind: plan.File, Size: files[name].Size()}
 		d.newFiles, d.NewBytes = append(d.newFiles, newFile{filepath.FromSlash(name), name, files[name], file.Files[name]}), d.NewBytes+files[name].Size()
 	}
-	return d.write()
+	return d.writeDir()
 }

@@ -71,7 +71,7 @@ func TestALogWithABadSectorIsCopiedIntoThePlan(t *testing.T) {
 	t.Parallel()
 	dir, log := bigLog(t)
 	_, planDir := writePlan(t, badSector{at: 1 << 20}, dir)
-	got, err := os.ReadFile(filepath.Join(planDir, plan.NewFile(0, file("t-0", 0, ".log"))))
+	got, err := os.ReadFile(filepath.Join(planDir, plan.NewFilePath(0, file("t-0", 0, ".log"))))
 	if want := slices.Concat(log.Bytes[:log.Starts[1]], log.Bytes[log.Starts[2]:]); err != nil || !bytes.Equal(got, want) {
 		t.Errorf("the plan has %d bytes of the log, want %d: %v", len(got), len(want), err)
 	}

@@ -15,7 +15,7 @@ import (
 
 // lostOffsets gives what a rebuilt run of segments has lost. If last says that the run ends the log, the snapshots and
 // checkpoints say how many offsets are gone from its end.
-func (r *partitionRepair) losses(outcome *rebuild.Outcome, found []finding.Finding, last bool) []rebuild.Loss {
+func (r *partitionRepair) lostOffsets(outcome *rebuild.Result, found []finding.Finding, last bool) []rebuild.Loss {
 	losses := outcome.Losses
 	if !last {
 		return losses
@@ -24,7 +24,7 @@ func (r *partitionRepair) losses(outcome *rebuild.Outcome, found []finding.Findi
 	if n := len(losses) - 1; n >= 0 && (losses[n].Last == finding.Unknown || losses[n].Last == outcome.SourceEnd-1) {
 		tail.First, losses = losses[n].First, losses[:n]
 	}
-	former, cut := rebuild.FormerEnd(r.partition, outcome.SourceEnd, slices.Concat(found, r.offsetLosses))
+	former, cut := rebuild.FormerEnd(r.partition, outcome.SourceEnd, slices.Concat(found, r.lostOffsetFaults))
 	switch {
 	case former > outcome.SourceEnd || !cut && tail.First < outcome.SourceEnd:
 		tail.Last = former - 1
@@ -53,14 +53,14 @@ func (p *planner) reportLoss(partition *logdir.Partition, loss rebuild.Loss, end
 	case finding.Unknown:
 		message = fmt.Sprintf("The offsets from %d on are lost, and no file tells how many there were.", loss.First)
 	}
-	message += describeTime(loss)
+	message += describeLossTime(loss)
 	if end >= 0 && loss.Reaches(end) {
 		message += fmt.Sprintf(" New records get the offsets from %d on again: check the groups that have committed past it.", max(end, start))
 	}
-	if p.settings(partition.Topic).Tiered() {
+	if p.topicSettings(partition.Topic).Tiered() {
 		message += " The topic is in tiered storage: if they were uploaded, the broker serves them again once the local segment has expired."
 	}
-	others := p.inSyncElsewhere(partition)
+	others := p.otherISRMembers(partition)
 	if len(others) > 0 {
 		message += fmt.Sprintf(" The metadata log shows an in-sync replica on broker %s.", metadata.JoinNodes(others))
 	}
@@ -81,7 +81,7 @@ func (p *planner) reportOnce(f finding.Finding) {
 	}
 }
 
-func describeTime(loss rebuild.Loss) string {
+func describeLossTime(loss rebuild.Loss) string {
 	show := func(ms int64) string { return time.UnixMilli(ms).UTC().Format("2006-01-02T15:04:05.000Z") }
 	switch {
 	case loss.PreviousTimestamp >= 0 && loss.NextTimestamp >= 0:
@@ -95,7 +95,7 @@ func describeTime(loss rebuild.Loss) string {
 }
 
 // otherISRMembers lists the other brokers that the metadata log has in the partition's ISR.
-func (p *planner) inSyncElsewhere(partition *logdir.Partition) []int32 {
+func (p *planner) otherISRMembers(partition *logdir.Partition) []int32 {
 	state := p.image.Partition(partition.Topic, partition.Number)
 	if state == nil || p.nodeID < 0 {
 		return nil
@@ -103,9 +103,9 @@ func (p *planner) inSyncElsewhere(partition *logdir.Partition) []int32 {
 	return slices.DeleteFunc(slices.Clone(state.ISR), func(node int32) bool { return node == p.nodeID })
 }
 
-// lowerEnd corrects the snapshots and checkpoints of a log that now ends at end. It reports whether a snapshot had to
+// adjustToLowerEnd corrects the snapshots and checkpoints of a log that now ends at end. It reports whether a snapshot had to
 // be removed.
-func (p *planner) lowerEnd(partition *logdir.Partition, end int64, reason string) (lowered bool, err error) {
+func (p *planner) adjustToLowerEnd(partition *logdir.Partition, end int64, reason string) (lowered bool, err error) {
 	former, _ := rebuild.FormerEnd(partition, end, nil)
 	for _, snapshot := range partition.Snapshots {
 		if snapshot.Offset > end {
@@ -122,7 +122,7 @@ func (p *planner) lowerEnd(partition *logdir.Partition, end int64, reason string
 		if partition.Checkpointed(which) <= end {
 			continue
 		}
-		c, err := p.checkpoint(partition.LogDir, which)
+		c, err := p.editCheckpoint(partition.LogDir, which)
 		if err != nil {
 			return false, err
 		}

@@ -51,7 +51,7 @@ func (p *planner) writeMeta(f finding.Finding, dir *logdir.LogDir, meta logdir.M
 		identity.NodeID = brokers[0].ID
 	}
 	if identity.DirectoryID == "" && p.brokerOfDirectory(own.DirectoryID) < 0 {
-		identity.DirectoryID = p.directoryID(dir.Path, identity.NodeID, taken)
+		identity.DirectoryID = p.registeredDirectoryID(dir.Path, identity.NodeID, taken)
 	}
 	identity = identity.Or(own)
 
@@ -72,7 +72,7 @@ func (p *planner) writeMeta(f finding.Finding, dir *logdir.LogDir, meta logdir.M
 	before := p.changeCount
 	p.writeFile(meta.Path, sidefile.EncodeMeta(made), fmt.Sprintf("%s The new one is for node %d of the cluster %s.", f.Message, identity.NodeID, identity.ClusterID))
 	if p.changeCount > before {
-		p.noteMoved(meta.Path)
+		p.markStale(meta.Path)
 		// The directory id from the flag can be used for only one disk.
 		p.options.Identity.DirectoryID = ""
 	}
@@ -88,9 +88,9 @@ func (p *planner) brokerOfDirectory(directoryID string) int32 {
 	return -1
 }
 
-// directoryID is the id that the metadata log has for a log directory, or empty. taken are the ids of the node's other
+// registeredDirectoryID is the id that the metadata log has for a log directory, or empty. taken are the ids of the node's other
 // log directories.
-func (p *planner) directoryID(dir string, nodeID int32, taken []string) string {
+func (p *planner) registeredDirectoryID(dir string, nodeID int32, taken []string) string {
 	broker := p.image.Broker(nodeID)
 	if broker == nil {
 		return ""
@@ -130,7 +130,7 @@ func (p *planner) resetQuorumState(f fault) error {
 	if f.report == nil {
 		return nil
 	}
-	state, err := metadata.ReadLog(p.ctx, p.options.Walk(), f.report.Partition, metadata.Request{})
+	state, err := metadata.ReadLog(p.ctx, p.options.WalkOptions(), f.report.Partition, metadata.Request{})
 	if err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ type logSummary struct {
 func (s logSummary) offsetsReliable() bool { return s.batches > 1 || s.batches == 1 && !s.damaged }
 
 func (p *planner) summariseLog(path string, sought format.Header) (s logSummary) {
-	for piece, err := range p.unnamedLog(path).Pieces(0) {
+	for piece, err := range p.logIgnoringName(path).Pieces(0) {
 		if err != nil || !piece.Sound() {
 			s.damaged = s.damaged || err != nil || piece.Kind != decode.Padding
 			continue
@@ -40,8 +40,8 @@ func (p *planner) summariseLog(path string, sought format.Header) (s logSummary)
 	return s
 }
 
-// unnamedLog reads a log as it is, whatever its name says.
-func (p *planner) unnamedLog(path string) *logdir.Segment {
+// logIgnoringName reads a log as it is, whatever its name says.
+func (p *planner) logIgnoringName(path string) *logdir.Segment {
 	return p.files.Standalone(path, logdir.UnnamedLog).Segments[0]
 }
 
@@ -53,7 +53,7 @@ func (p *planner) fixSegmentName(f fault) (bool, error) {
 	}
 	at := slices.IndexFunc(partition.Segments, func(s *logdir.Segment) bool { return s.Path == f.File })
 	switch {
-	case p.movedPaths[pathKey(partition.Dir)]:
+	case p.stalePaths[pathKey(partition.Dir)]:
 	case f.Code == finding.LogMissing:
 		return p.restoreDeleted(partition, f.FirstOffset), nil
 	case at < 0:
@@ -62,15 +62,15 @@ func (p *planner) fixSegmentName(f fault) (bool, error) {
 		p.nameChecked[pathKey(f.File)] = true
 		segment, own := partition.Segments[at], p.summariseLog(f.File, format.Header{})
 		if next := partition.SegmentAfter(segment.Offset); next != nil && own.batches > 0 && own.last.LastOffset >= next.Offset {
-			return p.renameByContents(next) || p.setAsideStale(segment) || p.renameByContents(segment), nil
+			return p.renameOrSetAside(next) || p.setAsideMerged(segment) || p.renameOrSetAside(segment), nil
 		}
-		return own.batches > 0 && own.first.BaseOffset < segment.Offset && p.renameByContents(segment), nil
+		return own.batches > 0 && own.first.BaseOffset < segment.Offset && p.renameOrSetAside(segment), nil
 	}
 	return false, nil
 }
 
-// renameByContents sets a segment aside if it has no batch of its own, and renames it if its name does not fit its batches.
-func (p *planner) renameByContents(segment *logdir.Segment) bool {
+// renameOrSetAside sets a segment aside if it has no batch of its own, and renames it if its name does not fit its batches.
+func (p *planner) renameOrSetAside(segment *logdir.Segment) bool {
 	partition, own := segment.Partition, p.summariseLog(segment.Path, format.Header{})
 	first := own.first.BaseOffset
 	// before is the latest log with a lower name, which this log's batches would follow.
@@ -91,8 +91,8 @@ func (p *planner) renameByContents(segment *logdir.Segment) bool {
 	switch {
 	case own.batches == 0, !before.damaged && before.hasSought && (segment.Offset != first || before.first.BaseOffset < first):
 		p.removeSegment(segment, "The segment has no batch of its own, and its name overlaps another segment's offsets.")
-		p.noteMoved(segment.Path)
-	case follows && (!fits || next != nil && next.Offset < first) && partition.SegmentAt(first) == nil:
+		p.markStale(segment.Path)
+	case follows && (!fits || next != nil && next.Offset < first) && partition.SegmentWithBase(first) == nil:
 		p.renameSegment(segment, first, fmt.Sprintf("The log starts at offset %d, which is not what its name says.", first))
 	default:
 		return false

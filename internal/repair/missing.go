@@ -16,7 +16,7 @@ import (
 func (p *planner) makePartition(f finding.Finding) error {
 	dir, id := f.Target, p.image.TopicID(f.Topic)
 	name, named := format.ParseDirName(filepath.Base(dir))
-	logDir := p.logDir(store.Parent(dir))
+	logDir := p.logDirAt(store.Parent(dir))
 	if f.Action != finding.AcceptLoss || !named || name.Topic != f.Topic || id == "" || logDir == nil {
 		return nil
 	}
@@ -24,7 +24,7 @@ func (p *planner) makePartition(f finding.Finding) error {
 		p.blockers = append(p.blockers, f.With(finding.InMetadataLog))
 		return nil
 	}
-	if p.settings(f.Topic).Tiered() {
+	if p.topicSettings(f.Topic).Tiered() {
 		p.addBlocker(f, finding.EpochsInBucket)
 		return nil
 	}
@@ -43,7 +43,7 @@ func (p *planner) makePartition(f finding.Finding) error {
 // refuseEmptyRemoteMetadata refuses an empty log in the place of __remote_log_metadata, unless the broker can fetch it.
 func (p *planner) refuseEmptyRemoteMetadata(gone *logdir.Partition) bool {
 	unused := gone.Checkpointed(sidefile.HighWatermarks) == 0 && gone.CleanShutdown()
-	if schema.Topic(gone.Topic) != schema.RemoteLog || unused || len(p.inSyncElsewhere(gone)) > 0 {
+	if schema.Topic(gone.Topic) != schema.RemoteLog || unused || len(p.otherISRMembers(gone)) > 0 {
 		return false
 	}
 	p.blockers = append(p.blockers, rebuild.RemoteMetadataHole(gone, rebuild.Loss{Last: finding.Unknown}))
@@ -59,7 +59,7 @@ func (p *planner) startEmpty(partition *logdir.Partition, findings []finding.Fin
 	for _, file := range partition.OrphanedIndexes {
 		p.remove(file.Path, reason)
 	}
-	p.putEmptySegment(partition, start, reason)
+	p.writeEmptySegment(partition, start, reason)
 	former, _ := rebuild.FormerEnd(partition, start, findings)
 	loss := rebuild.Loss{First: start, Last: finding.Unknown, PreviousTimestamp: format.NoTimestamp, NextTimestamp: format.NoTimestamp}
 	if former > start {
@@ -69,6 +69,6 @@ func (p *planner) startEmpty(partition *logdir.Partition, findings []finding.Fin
 	if former > start || partition.Checkpointed(sidefile.HighWatermarks) < 0 || !partition.CleanShutdown() {
 		p.reportLoss(partition, loss, start)
 	}
-	_, err := p.lowerEnd(partition, start, reason)
+	_, err := p.adjustToLowerEnd(partition, start, reason)
 	return err
 }

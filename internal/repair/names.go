@@ -16,8 +16,8 @@ import (
 	"kseg/internal/verify"
 )
 
-// maxDecompressed bounds a compressed log that is put back, since that is held in memory.
-const maxDecompressed = 16 << 20
+// maxDecompressedBytes bounds a compressed log that is put back, since that is held in memory.
+const maxDecompressedBytes = 16 << 20
 
 func pathKey(path string) string { return filepath.Clean(path) }
 
@@ -29,8 +29,8 @@ func (p *planner) recordChange(path, reason string) {
 }
 
 // markStale makes the findings about a path and its directory wait for the next round.
-func (p *planner) noteMoved(path string) {
-	p.movedPaths[pathKey(path)], p.movedPaths[pathKey(store.Parent(path))] = true, true
+func (p *planner) markStale(path string) {
+	p.stalePaths[pathKey(path)], p.stalePaths[pathKey(store.Parent(path))] = true, true
 }
 
 // remove takes a path out of the overlay, if it is there. The plan sets it aside.
@@ -44,7 +44,7 @@ func (p *planner) remove(path, reason string) {
 // moveAside is like remove, and also makes the other findings about the path and its directory wait for the next round.
 func (p *planner) moveAside(path, reason string) {
 	p.remove(path, reason)
-	p.noteMoved(path)
+	p.markStale(path)
 }
 
 // writeFile writes a small file, unless it is there already.
@@ -54,7 +54,7 @@ func (p *planner) writeFile(path string, data []byte, reason string) {
 			return
 		}
 	}
-	p.writeContent(path, contentOf(data, p.started), reason)
+	p.writeContent(path, contentOf(data, p.startedAt), reason)
 }
 
 func (p *planner) writeContent(path string, content *overlay.Content, reason string) {
@@ -66,8 +66,8 @@ func (p *planner) rename(from, to, reason string) {
 	if p.files.Exists(from) {
 		p.overlay.Rename(from, to)
 		p.recordChange(to, reason)
-		p.noteMoved(from)
-		p.noteMoved(to)
+		p.markStale(from)
+		p.markStale(to)
 	}
 }
 
@@ -80,7 +80,7 @@ func (p *planner) renameLog(f fault, to string) error {
 		p.addBlocker(f.Finding, finding.TwoLogs)
 		return nil
 	}
-	if compressed, err := p.decompress(f.Finding, f.File, to); err != nil {
+	if compressed, err := p.renameIfCompressed(f.Finding, f.File, to); err != nil {
 		return err
 	} else if !compressed {
 		p.rename(f.File, to, f.Message)
@@ -98,7 +98,7 @@ func (p *planner) renameLog(f fault, to string) error {
 // otherCopy is the same partition in another of the node's log directories, if it has that topic id.
 func (p *planner) otherCopy(report *verify.Report, topicID string) *verify.Report {
 	for _, other := range p.result.Reports {
-		if q := other.Partition; q != nil && other != report && q.LogDir != nil && q.Name() == report.Partition.Name() && !p.movedPaths[pathKey(q.Dir)] {
+		if q := other.Partition; q != nil && other != report && q.LogDir != nil && q.Name() == report.Partition.Name() && !p.stalePaths[pathKey(q.Dir)] {
 			if id, _ := q.TopicID(); id == topicID && id != "" {
 				return other
 			}
@@ -121,7 +121,7 @@ func (p *planner) keepOneCopy(f fault) {
 	if kept == nil || !hasAllRecordsOf(kept, dropped) {
 		f.Message += " Each may have records that the other lacks."
 		p.addBlocker(f.Finding, finding.TwoLogs)
-		p.movedPaths[pathKey(f.Target)] = true
+		p.stalePaths[pathKey(f.Target)] = true
 		return
 	}
 	p.moveAside(dropped.Partition.Dir, "The partition is in "+kept.Partition.Dir+" too, with every offset that this copy has.")
@@ -138,8 +138,8 @@ func hasLogFault(report *verify.Report) bool {
 
 // renameIfCompressed replaces a compressed log, which a broker could not read, with a decompressed one at to. It adds a
 // blocker if that fails.
-func (p *planner) decompress(f finding.Finding, from, to string) (compressed bool, err error) {
-	log, err := p.unnamedLog(from).Open()
+func (p *planner) renameIfCompressed(f finding.Finding, from, to string) (compressed bool, err error) {
+	log, err := p.logIgnoringName(from).Open()
 	if err != nil {
 		return false, logdir.InputError(from, err)
 	}
@@ -147,8 +147,8 @@ func (p *planner) decompress(f finding.Finding, from, to string) (compressed boo
 	if log.Stream == nil {
 		return false, nil
 	}
-	data, err := io.ReadAll(io.LimitReader(log.Stream, maxDecompressed+1))
-	if err != nil || len(data) > maxDecompressed {
+	data, err := io.ReadAll(io.LimitReader(log.Stream, maxDecompressedBytes+1))
+	if err != nil || len(data) > maxDecompressedBytes {
 		p.addBlocker(f, finding.Compressed)
 		return true, p.ctx.Err()
 	}

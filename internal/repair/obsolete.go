@@ -20,7 +20,7 @@ import (
 
 // setAsideMerged sets aside the segments that the cleaner has merged into this one, as rsync without --delete leaves
 // them.
-func (p *planner) setAsideStale(cleaned *logdir.Segment) (found bool) {
+func (p *planner) setAsideMerged(cleaned *logdir.Segment) (found bool) {
 	partition, own := cleaned.Partition, p.summariseLog(cleaned.Path, format.Header{})
 	if own.last.LastOffset >= partition.Checkpointed(sidefile.CleanerOffsets) {
 		return false
@@ -31,7 +31,7 @@ func (p *planner) setAsideStale(cleaned *logdir.Segment) (found bool) {
 			break
 		}
 		p.removeSegment(next, "The segment is from before a compaction, which has merged it into "+filepath.Base(cleaned.Path)+".")
-		p.noteMoved(next.Path)
+		p.markStale(next.Path)
 		p.obsoleteReasons[pathKey(next.Path)], found = "Compaction had removed them.", true
 	}
 	return found
@@ -58,7 +58,7 @@ func (p *planner) setAsideEarlierTopic(f fault) (settled bool, err error) {
 		return false, nil
 	default:
 		p.addBlocker(f.Finding, finding.MayBeEarlierTopic)
-		p.movedPaths[pathKey(f.Target)] = true
+		p.stalePaths[pathKey(f.Target)] = true
 	}
 	return true, nil
 }
@@ -90,7 +90,7 @@ func (p *planner) topicHistory() (*topicHistory, error) {
 		return nil, err
 	}
 	p.cachedTopicHistory = &topicHistory{TopicHistory: metadata.NewTopicHistory()}
-	state, err := metadata.Read(p.ctx, p.options.Walk(), disks, metadata.Request{OnChange: p.cachedTopicHistory.Add})
+	state, err := metadata.Read(p.ctx, p.options.WalkOptions(), disks, metadata.Request{OnChange: p.cachedTopicHistory.Add})
 	p.cachedTopicHistory.complete = state != nil && state.FirstOffset == 0 && !state.Incomplete
 	return p.cachedTopicHistory, err
 }
@@ -127,7 +127,7 @@ func (p *planner) reportUnknownStrays() error {
 // dropBelowSnapshot removes a fault from the metadata log by starting that log at a later, valid snapshot.
 func (p *planner) dropBelowSnapshot(f fault) bool {
 	log := f.report.Partition
-	if schema.Topic(log.Topic) != schema.Metadata || p.movedPaths[pathKey(log.Dir)] || f.Action != finding.AskOperator {
+	if schema.Topic(log.Topic) != schema.Metadata || p.stalePaths[pathKey(log.Dir)] || f.Action != finding.AskOperator {
 		return false
 	}
 	last := f.LastOffset
@@ -165,7 +165,7 @@ func (p *planner) truncateFromStart(log *logdir.Partition, until, last int64, re
 			p.remove(file.Path, reason)
 		}
 	}
-	p.noteMoved(log.FilePath(sidefile.EpochsName))
+	p.markStale(log.FilePath(sidefile.EpochsName))
 	return true
 }
 

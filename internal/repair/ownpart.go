@@ -36,14 +36,14 @@ func (ps Parts) readPart(ctx context.Context, node int32) (*recovery.Part, error
 		return nil, err
 	}
 	part := &recovery.Part{}
-	if err := json.Unmarshal(data, part); err != nil || part.MetadataDir < 0 || part.MetadataDir >= len(part.LogDirs) {
+	if err := json.Unmarshal(data, part); err != nil || part.MetadataDirIndex < 0 || part.MetadataDirIndex >= len(part.LogDirs) {
 		return nil, fmt.Errorf("%s: is not a node's part of a plan", filepath.Join(ps.Dir, plan.PartFile(node)))
 	}
 	return part, nil
 }
 
-// Nodes groups log directories by node. With none given, it finds the nodes that are where their inventories were taken.
-func (ps Parts) Nodes(ctx context.Context, inputs *logdir.Files, logDirs []string) ([]*cluster.Node, error) {
+// FindNodes groups log directories by node. With none given, it finds the nodes that are where their inventories were taken.
+func (ps Parts) FindNodes(ctx context.Context, inputs *logdir.Files, logDirs []string) ([]*cluster.Node, error) {
 	var searched []int32
 	if len(logDirs) == 0 {
 		searched = ps.NodeIDs()
@@ -63,7 +63,7 @@ func (ps Parts) Nodes(ctx context.Context, inputs *logdir.Files, logDirs []strin
 		return nil, fmt.Errorf("%s: none of the log directories that it is for is here; give the broker's", ps.Dir)
 	}
 	found := input.Resolve(inputs, logDirs...)
-	if _, err := wholeLogDirs(found); err != nil {
+	if _, err := requireLogDirs(found); err != nil {
 		return nil, err
 	}
 	nodes := cluster.Nodes(found.LogDirs)
@@ -79,10 +79,10 @@ func (ps Parts) Nodes(ctx context.Context, inputs *logdir.Files, logDirs []strin
 }
 
 // StepsDir is where a node's plan of steps is written.
-func (ps Parts) StepsDir(node int32) string { return filepath.Join(ps.Dir, plan.StepsName(node)) }
+func (ps Parts) StepsDir(node int32) string { return filepath.Join(ps.Dir, plan.StepsDirName(node)) }
 
-// Plan works out a node's steps from its part. Of the losses, the findings have only those that the inventories did not show.
-func (ps Parts) Plan(ctx context.Context, options Options, inputs *logdir.Files, n *cluster.Node) (*Plan, error) {
+// PlanNode works out a node's steps from its part. Of the losses, the findings have only those that the inventories did not show.
+func (ps Parts) PlanNode(ctx context.Context, options Options, inputs *logdir.Files, n *cluster.Node) (*Plan, error) {
 	part, err := ps.readPart(ctx, n.ID)
 	if err != nil {
 		return nil, err
@@ -91,9 +91,9 @@ func (ps Parts) Plan(ctx context.Context, options Options, inputs *logdir.Files,
 	if err != nil {
 		return nil, err
 	}
-	options.Dir, options.StartupOnly, options.Verdicts = ps.StepsDir(n.ID), ps.StartupOnly, rebuild.Verdicts{}
+	options.Dir, options.StartupOnly, options.GivenOutcomes = ps.StepsDir(n.ID), ps.StartupOnly, rebuild.GivenOutcomes{}
 	for name, state := range ps.LostMarkers {
-		options.Verdicts[name] = txn.State(state)
+		options.GivenOutcomes[name] = txn.State(state)
 	}
 	if ps.KafkaVersion != "" {
 		if options.Startup.Release, err = release.Parse(ps.KafkaVersion); err != nil {
@@ -101,12 +101,12 @@ func (ps Parts) Plan(ctx context.Context, options Options, inputs *logdir.Files,
 		}
 	}
 	found := input.Resolve(inputs, n.Paths()...)
-	options.Coordinator = txn.NewCoordinator(options.Walk(), found, nil)
+	options.Coordinator = txn.NewCoordinator(options.WalkOptions(), found, nil)
 	foreseen := map[kafka.TopicPartition]bool{}
 	for _, r := range part.Replicas {
 		foreseen[r.TopicPartition()] = r.LossReported
 	}
-	return run(ctx, options, inputs, found, func(p *planner) error {
+	return planAndWrite(ctx, options, inputs, found, func(p *planner) error {
 		p.Starts = true
 		err := p.planPart(n, part, from)
 		p.Findings = slices.DeleteFunc(p.Findings, func(f finding.Finding) bool {
@@ -125,11 +125,11 @@ func (ps Parts) openSharedFiles(ctx context.Context, inputs *logdir.Files, part 
 		wanted[r.TopicPartition().String()] = r.Incomplete
 	}
 	for _, name := range slices.Sorted(maps.Keys(ps.Files)) {
-		dir, isDonor := path.Dir(name), strings.HasPrefix(name, plan.DonorsName+"/")
-		if dir != plan.MetadataName && (!isDonor || path.Dir(dir) != plan.DonorsName && !wanted[path.Base(dir)]) {
+		dir, isDonor := path.Dir(name), strings.HasPrefix(name, plan.DonorsDirName+"/")
+		if dir != plan.MetadataDirName && (!isDonor || path.Dir(dir) != plan.DonorsDirName && !wanted[path.Base(dir)]) {
 			continue
 		}
-		err := ps.Check(ctx, ps.Dir, name)
+		err := ps.CheckFile(ctx, ps.Dir, name)
 		if err == nil && !isDonor {
 			from.metadata[path.Base(name)], err = copyOfFile(inputs, filepath.Join(ps.Dir, name))
 		}

@@ -36,12 +36,12 @@ type donor struct {
 // planPart makes one node agree with the decision on its cluster, and then repairs it by itself.
 func (p *planner) planPart(n *cluster.Node, part *recovery.Part, from *sharedFiles) error {
 	own := *p
-	own.Plan, own.round, own.dirs, own.cachedTopicHistory, own.remoteLog, own.misnamedCopies = Plan{}, round{movedPaths: map[string]bool{}}, n.Paths(), nil, nil, nil
+	own.Plan, own.round, own.dirs, own.cachedTopicHistory, own.cachedRemoteLog, own.misnamedCopies = Plan{}, round{stalePaths: map[string]bool{}}, n.Paths(), nil, nil, nil
 	own.losses, own.options.Startup = map[kafka.TopicPartition][]rebuild.Loss{}, p.options.Startup.OfNode(n.ID)
 	own.possiblyOpenTxns, own.options.Progress, own.options.LeadersPinned = map[kafka.TopicPartition][]*txn.Transaction{}, nil, true
 	own.givenFixes, own.deletedTopics = part.Fixes, part.DeletedTopics
 	for _, dir := range n.Dirs {
-		p.nodeOf[pathKey(dir.Path)] = n.ID
+		p.nodeIDByDir[pathKey(dir.Path)] = n.ID
 	}
 	own.original = input.Resolve(p.inputs, own.dirs...)
 	metadataDir, replicas, err := own.matchPart(n, part)
@@ -55,7 +55,7 @@ func (p *planner) planPart(n *cluster.Node, part *recovery.Part, from *sharedFil
 		return err
 	}
 	p.Findings, own.Findings, own.round = append(p.Findings, own.Findings...), nil, round{}
-	if err := own.plan(); err != nil {
+	if err := own.repairInRounds(); err != nil {
 		return err
 	}
 	leads := map[kafka.TopicPartition]bool{}
@@ -68,7 +68,7 @@ func (p *planner) planPart(n *cluster.Node, part *recovery.Part, from *sharedFil
 			p.Findings = append(p.Findings, f)
 		}
 	}
-	p.Starts, p.KafkaVersion, p.Expires = p.Starts && own.Starts, own.KafkaVersion, p.Expires || own.Expires
+	p.Starts, p.KafkaVersion, p.RetentionDeletes = p.Starts && own.Starts, own.KafkaVersion, p.RetentionDeletes || own.RetentionDeletes
 	p.ErrorsRemain = p.ErrorsRemain || slices.ContainsFunc(own.Findings, func(f finding.Finding) bool { return f.Severity == finding.Error && !isLoss(f) })
 	return nil
 }
@@ -86,7 +86,7 @@ func (p *planner) matchPart(n *cluster.Node, part *recovery.Part) (metadataDir *
 		if at < 0 {
 			return nil, nil, changed(dir.Path)
 		}
-		if metadataDir == nil && part.LogDirs[part.MetadataDir].ID == dir.Meta().DirectoryID || dir == n.MetadataDir() {
+		if metadataDir == nil && part.LogDirs[part.MetadataDirIndex].ID == dir.Meta().DirectoryID || dir == n.MetadataDir() {
 			metadataDir = dir
 		}
 	}
@@ -104,10 +104,10 @@ func (p *planner) matchPart(n *cluster.Node, part *recovery.Part) (metadataDir *
 		return nil, nil, changed(filepath.Join(n.Dirs[0].Path, cluster.MetadataDirName))
 	}
 	for _, r := range part.Replicas {
-		candidates := byName[r.Name]
+		candidates := byName[r.DirName]
 		at := slices.IndexFunc(candidates, func(c *logdir.Partition) bool { return len(c.Segments) > 0 && endsAt(c, r.End) })
 		if at < 0 {
-			return nil, nil, changed(filepath.Join(n.Dirs[0].Path, r.Name))
+			return nil, nil, changed(filepath.Join(n.Dirs[0].Path, r.DirName))
 		}
 		replicas = append(replicas, candidates[at])
 	}

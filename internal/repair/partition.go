@@ -22,7 +22,7 @@ type partitionRepair struct {
 	// faultsBySegment holds the faults that are about one segment.
 	faultsBySegment map[*logdir.Segment][]finding.Finding
 	// lostOffsetFaults are the faults that say offsets are gone, whose remedy is to accept the loss.
-	offsetLosses []finding.Finding
+	lostOffsetFaults []finding.Finding
 	// snapshotFault is a fault that calls for new producer snapshots, and epochFault one that calls for a new
 	// leader-epoch-checkpoint. Each may be nil.
 	snapshotFault, epochFault *finding.Finding
@@ -39,7 +39,7 @@ func (p *planner) repairPartition(report *verify.Report, faults []finding.Findin
 		r.classifyFault(f)
 	}
 	blockers, changes := len(r.blockers), r.changeCount
-	windows, err := r.readWindows()
+	windows, err := r.rebuildFaultySegments()
 	if err != nil {
 		return err
 	}
@@ -57,9 +57,9 @@ func (p *planner) repairPartition(report *verify.Report, faults []finding.Findin
 // closeGaps renames segments to cover lost offsets, in the formats that have no empty batch. A segment's name may lie
 // below its first offset.
 func (r *partitionRepair) closeGaps() {
-	for _, f := range r.offsetLosses {
-		next := r.partition.SegmentAt(f.LastOffset + 1)
-		if f.Code == finding.OffsetGap && next != nil && next != r.partition.Segments[0] && r.partition.SegmentAt(f.FirstOffset) == nil {
+	for _, f := range r.lostOffsetFaults {
+		next := r.partition.SegmentWithBase(f.LastOffset + 1)
+		if f.Code == finding.OffsetGap && next != nil && next != r.partition.Segments[0] && r.partition.SegmentWithBase(f.FirstOffset) == nil {
 			r.renameSegment(next, f.FirstOffset, "The segment takes over the lost offsets before it, as after compaction.")
 		}
 	}
@@ -95,7 +95,7 @@ func (r *partitionRepair) classifyFault(f finding.Finding) {
 		r.epochFault, r.readsAllSegments = &f, true
 		return
 	case finding.AcceptLoss:
-		if r.offsetLosses = append(r.offsetLosses, f); f.FirstOffset >= 0 {
+		if r.lostOffsetFaults = append(r.lostOffsetFaults, f); f.FirstOffset >= 0 {
 			segment = r.partition.SegmentOf(f.FirstOffset)
 		} else {
 			segment = segments[len(segments)-1]
@@ -113,15 +113,15 @@ func (r *partitionRepair) logAtFault(segment *logdir.Segment) bool {
 	return slices.ContainsFunc(r.faultsBySegment[segment], func(f finding.Finding) bool { return f.Action != finding.WriteIndexes })
 }
 
-func (p *planner) settings(topic string) *settings.Log {
+func (p *planner) topicSettings(topic string) *settings.Log {
 	return settings.OfTopic(p.image, topic, p.nodeID)
 }
 
 // writeWindow puts into the overlay what a window's faults call for.
 func (r *partitionRepair) writeWindow(w window) (err error) {
-	partition, outcome, c := r.partition, w.outcome, w.sink
+	partition, outcome, c := r.partition, w.result, w.sink
 	last := w.until == len(partition.Segments)
-	losses := r.losses(outcome, c.findings, last)
+	losses := r.lostOffsets(outcome, c.findings, last)
 	if len(losses) > 0 && schema.Topic(partition.Topic) == schema.Metadata && !r.isOnlyTornWrite(losses) {
 		hole := partition.Finding(finding.MetadataHole, partition.Dir, "The metadata log would have a hole.")
 		r.blockers = append(r.blockers, hole.Offsets(losses[0].First, losses[0].Last))
@@ -131,20 +131,20 @@ func (r *partitionRepair) writeWindow(w window) (err error) {
 		r.blockers = append(r.blockers, rebuild.RemoteMetadataHole(partition, losses[0]))
 		return nil
 	}
-	if !r.checkTransactionsDecided(outcome) {
+	if !r.requireTransactionsDecided(outcome) {
 		return nil
 	}
 	for _, loss := range losses {
 		r.reportLoss(partition, loss, outcome.End)
 	}
-	for _, t := range outcome.Transactions {
+	for _, t := range outcome.LostMarkers {
 		r.reportOnce(rebuild.DescribeMarker(partition, t))
 	}
-	r.possiblyOpenTxns[partition.Name()] = append(r.possiblyOpenTxns[partition.Name()], r.options.Verdicts.MayBeRunning(partition, outcome)...)
+	r.possiblyOpenTxns[partition.Name()] = append(r.possiblyOpenTxns[partition.Name()], r.options.GivenOutcomes.MayBeRunning(partition, outcome)...)
 	r.writeSegments(c.segments, partition.Segments[w.from:w.until], w.from == 0, last)
 	lowered := false
-	if last && (len(losses) > 0 || len(r.offsetLosses) > 0) {
-		if lowered, err = r.lowerEnd(partition, outcome.End, fmt.Sprintf("The log of %s now ends at offset %d.", filepath.Base(partition.Dir), outcome.End)); err != nil {
+	if last && (len(losses) > 0 || len(r.lostOffsetFaults) > 0) {
+		if lowered, err = r.adjustToLowerEnd(partition, outcome.End, fmt.Sprintf("The log of %s now ends at offset %d.", filepath.Base(partition.Dir), outcome.End)); err != nil {
 			return err
 		}
 	}
@@ -157,12 +157,12 @@ func (r *partitionRepair) writeWindow(w window) (err error) {
 
 // isOnlyTornWrite reports whether all that a log loses is a last write, which a broker cuts off by itself.
 func (r *partitionRepair) isOnlyTornWrite(losses []rebuild.Loss) bool {
-	return len(losses) == 1 && losses[0].Last == finding.Unknown && len(r.offsetLosses) == 0
+	return len(losses) == 1 && losses[0].Last == finding.Unknown && len(r.lostOffsetFaults) == 0
 }
 
 // requireTransactionsDecided adds a blocker for each transaction whose outcome is not known, or that was aborted and
 // has no known start. It reports whether there is none.
-func (r *partitionRepair) checkTransactionsDecided(outcome *rebuild.Outcome) bool {
+func (r *partitionRepair) requireTransactionsDecided(outcome *rebuild.Result) bool {
 	before := len(r.blockers)
 	for _, t := range outcome.Undecided() {
 		r.addBlocker(rebuild.DescribeMarker(r.partition, t), finding.Undecided)
@@ -192,7 +192,7 @@ func (r *partitionRepair) removeObsolete(faults []finding.Finding) {
 		r.trimEpochs(r.partition.Segments[left].Offset)
 	}
 	for _, orphan := range r.partition.OrphanedIndexes {
-		if len(r.offsetLosses) > 0 && !r.files.Exists(r.partition.SegmentPath(orphan.Offset, format.LogFile)) {
+		if len(r.lostOffsetFaults) > 0 && !r.files.Exists(r.partition.SegmentPath(orphan.Offset, format.LogFile)) {
 			r.remove(orphan.Path, "The log that this index belongs to is gone.")
 		}
 	}

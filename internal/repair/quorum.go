@@ -23,9 +23,9 @@ func (c *sharedFiles) setMetadata(d *recovery.Decision, now time.Time) (err erro
 	c.metadata = map[string]*overlay.Content{sidefile.TopicIDName: contentOf(sidefile.EncodeTopicID(kafka.MetadataTopicID), now)}
 	if d.MetadataLog == nil {
 		c.reason = "Every node gets a rebuilt metadata log, in which each partition's best replica leads."
-		c.metadata[kafka.SnapshotName(d.Offset, d.Epoch)] = contentOf(d.Data, now)
+		c.metadata[kafka.SnapshotName(d.MetadataOffset, d.MetadataEpoch)] = contentOf(d.MetadataBytes, now)
 		for _, kind := range []format.FileKind{format.LogFile, format.IndexFile, format.TimeIndexFile} {
-			c.metadata[format.SegmentFileName(d.Offset, kind)] = contentOf(nil, now)
+			c.metadata[format.SegmentFileName(d.MetadataOffset, kind)] = contentOf(nil, now)
 		}
 		return nil
 	}
@@ -39,15 +39,15 @@ func (c *sharedFiles) setMetadata(d *recovery.Decision, now time.Time) (err erro
 		}
 	}
 	for _, segment := range d.MetadataLog.Segments {
-		if segment.Offset < d.Offset {
-			if c.metadata[format.SegmentFileName(segment.Offset, format.LogFile)], err = copyUpTo(segment, d.Offset); err != nil {
+		if segment.Offset < d.MetadataOffset {
+			if c.metadata[format.SegmentFileName(segment.Offset, format.LogFile)], err = copyUpTo(segment, d.MetadataOffset); err != nil {
 				return err
 			}
 		}
 	}
 	history, _ := d.MetadataLog.EpochsLenient()
-	c.metadata[format.SegmentFileName(d.Offset, format.LogFile)] = contentOf(d.Data, now)
-	c.metadata[sidefile.EpochsName] = contentOf(sidefile.EncodeEpochs(history.UpTo(d.Offset-1).Append(epoch.Entry{Epoch: d.Epoch, Start: d.Offset})), now)
+	c.metadata[format.SegmentFileName(d.MetadataOffset, format.LogFile)] = contentOf(d.MetadataBytes, now)
+	c.metadata[sidefile.EpochsName] = contentOf(sidefile.EncodeEpochs(history.UpTo(d.MetadataOffset-1).Append(epoch.Entry{Epoch: d.MetadataEpoch, Start: d.MetadataOffset})), now)
 	return nil
 }
 

@@ -41,7 +41,7 @@ func (p *planner) applyRemedies(faults []fault) error {
 // fixFileNames corrects which files belong to the node, and returns the other faults.
 func (p *planner) fixFileNames(faults []fault) (rest []fault, err error) {
 	for _, f := range faults {
-		done := p.movedPaths[pathKey(f.Target)] || p.fixDirName(f, faults)
+		done := p.stalePaths[pathKey(f.Target)] || p.fixDirName(f, faults)
 		if !done {
 			if done, err = p.fixFileName(f); err != nil {
 				return nil, err
@@ -60,7 +60,7 @@ func (p *planner) fixContents(faults []fault) (err error) {
 	inLogs := map[*verify.Report][]finding.Finding{}
 	for _, f := range faults {
 		switch {
-		case f.Action == finding.NoAction, f.Action == finding.AppendRecords, p.movedPaths[pathKey(f.Target)]:
+		case f.Action == finding.NoAction, f.Action == finding.AppendRecords, p.stalePaths[pathKey(f.Target)]:
 		case f.Action == finding.AskOperator:
 			p.blockers = append(p.blockers, f.Finding)
 		case f.Action == finding.WriteTopicID:
@@ -94,7 +94,7 @@ func (p *planner) fixContents(faults []fault) (err error) {
 
 // fixFileName applies a remedy that decides which files belong to the node, and reports whether the fault had one.
 func (p *planner) fixFileName(f fault) (bool, error) {
-	if p.movedPaths[pathKey(store.Parent(f.Target))] && !p.files.Exists(f.Target) {
+	if p.stalePaths[pathKey(store.Parent(f.Target))] && !p.files.Exists(f.Target) {
 		return true, nil
 	}
 	switch f.Action {

@@ -60,8 +60,8 @@ type Plan struct {
 	// Nodes counts the nodes in a plan for a cluster, and is otherwise 0.
 	Nodes     int
 	LostNodes []int32
-	// OtherReplicas says that the plan is for one node, and that other nodes have replicas of its partitions.
-	OtherReplicas bool
+	// HasOtherReplicas says that the plan is for one node, and that other nodes have replicas of its partitions.
+	HasOtherReplicas bool
 	// FromInventories says that Steps are only those that the nodes must agree on. Each node finds its other steps when
 	// it applies its part.
 	FromInventories bool
@@ -82,8 +82,8 @@ type Plan struct {
 	// what NotChecked says.
 	Starts       bool
 	KafkaVersion string
-	// Expires says that retention deletes records right after that start.
-	Expires bool
+	// RetentionDeletes says that retention deletes records right after that start.
+	RetentionDeletes bool
 	// NotChecked says, in sentences, what the forecast has left out.
 	NotChecked []string
 }
@@ -103,9 +103,9 @@ func (e *NoSafePlan) Error() string {
 // planner holds the changes so far.
 type planner struct {
 	Plan
-	ctx     context.Context
-	options Options
-	started time.Time
+	ctx       context.Context
+	options   Options
+	startedAt time.Time
 	// dirs are the paths of the log directories that are repaired.
 	dirs []string
 
@@ -117,22 +117,22 @@ type planner struct {
 	original logdir.Found
 	// changeReasons has the reason for each changed path, and logsOfNewIndexes has the logs that new indexes are made
 	// from.
-	changeReasons map[string]string
-	indexSources  map[string]bool
+	changeReasons    map[string]string
+	logsOfNewIndexes map[string]bool
 	// reported has the findings that reportOnce has added.
 	reported map[finding.Finding]bool
 
-	// nodeOf has the node of each log directory, in a plan for a cluster.
-	nodeOf map[string]int32
+	// nodeIDByDir has the node of each log directory, in a plan for a cluster.
+	nodeIDByDir map[string]int32
 	// possiblyOpenTxns are the transactions that were left open though their markers may be lost.
 	possiblyOpenTxns map[kafka.TopicPartition][]*txn.Transaction
 	// givenFixes are what a comparison of the whole cluster has found for this node. They are dropped once appended.
 	givenFixes []agree.Fix
 	// deletedTopics are topic ids whose deletion the node's metadata log may no longer show.
 	deletedTopics []string
-	// cachedTopicHistory and remoteLog are nil until they are needed.
+	// cachedTopicHistory and cachedRemoteLog are nil until they are needed.
 	cachedTopicHistory *topicHistory
-	remoteLog          *remote.Metadata
+	cachedRemoteLog    *remote.Metadata
 
 	// These tell checkRecordsKept why records may be missing. losses are the reported ones. obsoleteReasons says, by
 	// path, why Kafka had deleted or compacted away a log's or a directory's records, and keptElsewhere that a snapshot
@@ -158,7 +158,7 @@ type round struct {
 	nodeID int32
 	// stalePaths are the files and directories whose findings wait for the next round, mostly since a name in them has
 	// changed.
-	movedPaths map[string]bool
+	stalePaths map[string]bool
 	// nameChecked has the logs whose names have been compared with their batches.
 	nameChecked map[string]bool
 	// checkpoints are those being changed, by path.
@@ -171,12 +171,12 @@ type round struct {
 
 // Run plans the repair of one node's log directories, or of a cluster's. After an error, options.Dir has not been made.
 func Run(ctx context.Context, options Options, inputs *logdir.Files, found logdir.Found) (*Plan, error) {
-	return run(ctx, options, inputs, found, func(p *planner) error {
+	return planAndWrite(ctx, options, inputs, found, func(p *planner) error {
 		if nodes := cluster.Nodes(found.LogDirs); options.AnyChosen() || ofSeveralNodes(nodes) {
 			return p.planCluster(nodes)
 		}
-		err := p.plan()
-		p.OtherReplicas = err == nil && slices.ContainsFunc(p.found.Partitions, func(own *logdir.Partition) bool {
+		err := p.repairInRounds()
+		p.HasOtherReplicas = err == nil && slices.ContainsFunc(p.found.Partitions, func(own *logdir.Partition) bool {
 			state := p.image.Partition(own.Topic, own.Number)
 			return state != nil && len(state.Replicas) > 1
 		})
@@ -184,9 +184,9 @@ func Run(ctx context.Context, options Options, inputs *logdir.Files, found logdi
 	})
 }
 
-// run checks the directories, calls change on an overlay of them, and writes the difference.
-func run(ctx context.Context, options Options, inputs *logdir.Files, found logdir.Found, change func(*planner) error) (*Plan, error) {
-	dirs, err := wholeLogDirs(found)
+// planAndWrite checks the directories, calls change on an overlay of them, and writes the difference.
+func planAndWrite(ctx context.Context, options Options, inputs *logdir.Files, found logdir.Found, change func(*planner) error) (*Plan, error) {
+	dirs, err := requireLogDirs(found)
 	if err != nil {
 		return nil, err
 	}
@@ -195,7 +195,7 @@ func run(ctx context.Context, options Options, inputs *logdir.Files, found logdi
 			return nil, &NoSafePlan{[]finding.Finding{f}}
 		}
 	}
-	if err := options.Check(ctx, slices.Concat(dirs, linkedDirs(found))...); err != nil {
+	if err := options.Check(ctx, slices.Concat(dirs, logDirEntries(found))...); err != nil {
 		return nil, err
 	}
 	if at := slices.IndexFunc(dirs, inputs.Tree.Incomplete); at >= 0 {
@@ -208,7 +208,7 @@ func run(ctx context.Context, options Options, inputs *logdir.Files, found logdi
 	if err != nil || inputs.Failure() != nil {
 		return nil, cmp.Or(inputs.Failure(), err)
 	}
-	if err := p.write(); err != nil {
+	if err := p.writePlan(); err != nil {
 		return nil, err
 	}
 	return &p.Plan, nil
@@ -218,8 +218,8 @@ func ofSeveralNodes(nodes []*cluster.Node) bool {
 	return slices.ContainsFunc(nodes, func(n *cluster.Node) bool { return n.ID >= 0 && nodes[0].ID >= 0 && n.ID != nodes[0].ID })
 }
 
-// linkedDirs lists the entries of the log directories, any of which may be a link to another disk.
-func linkedDirs(found logdir.Found) (dirs []string) {
+// logDirEntries lists the entries of the log directories, any of which may be a link to another disk.
+func logDirEntries(found logdir.Found) (dirs []string) {
 	for _, dir := range found.LogDirs {
 		dirs = append(dirs, dir.UnexpectedEntries...)
 		for _, name := range dir.PartitionDirs {
@@ -229,8 +229,8 @@ func linkedDirs(found logdir.Found) (dirs []string) {
 	return dirs
 }
 
-// wholeLogDirs refuses anything but log directories, and gives each once.
-func wholeLogDirs(found logdir.Found) (dirs []string, err error) {
+// requireLogDirs refuses anything but log directories, and gives each once.
+func requireLogDirs(found logdir.Found) (dirs []string, err error) {
 	if len(found.Failures) > 0 {
 		return nil, found.Failures[0]
 	}
@@ -254,8 +254,8 @@ func wholeLogDirs(found logdir.Found) (dirs []string, err error) {
 
 func newPlanner(ctx context.Context, options Options, inputs *logdir.Files, dirs []string) *planner {
 	p := &planner{
-		ctx: ctx, options: options, started: time.Now(), dirs: dirs, inputs: inputs, overlay: overlay.New(inputs.Tree),
-		nodeOf: map[string]int32{}, changeReasons: map[string]string{}, indexSources: map[string]bool{}, reported: map[finding.Finding]bool{},
+		ctx: ctx, options: options, startedAt: time.Now(), dirs: dirs, inputs: inputs, overlay: overlay.New(inputs.Tree),
+		nodeIDByDir: map[string]int32{}, changeReasons: map[string]string{}, logsOfNewIndexes: map[string]bool{}, reported: map[finding.Finding]bool{},
 		possiblyOpenTxns: map[kafka.TopicPartition][]*txn.Transaction{},
 		losses:           map[kafka.TopicPartition][]rebuild.Loss{}, obsoleteReasons: map[string]string{}, keptElsewhere: map[string]bool{}, copyOf: map[string]kafka.TopicPartition{},
 	}
@@ -264,7 +264,7 @@ func newPlanner(ctx context.Context, options Options, inputs *logdir.Files, dirs
 }
 
 // repairInRounds verifies the overlay and applies the remedies, until a round changes nothing.
-func (p *planner) plan() error {
+func (p *planner) repairInRounds() error {
 	for n := 0; ; n++ {
 		if err := p.reverify(); err != nil {
 			return err
@@ -272,7 +272,7 @@ func (p *planner) plan() error {
 		if err := p.inputs.Failure(); err != nil {
 			return err
 		}
-		faults, err := p.faults()
+		faults, err := p.listFaults()
 		if err == nil && n < maxRounds {
 			err = p.applyRemedies(faults)
 		}
@@ -292,7 +292,7 @@ func (p *planner) reverify() (err error) {
 	before := p.result
 	p.round = round{
 		found: input.Resolve(p.files, p.dirs...), image: metadata.NewImage(), nodeID: -1,
-		movedPaths: map[string]bool{}, nameChecked: map[string]bool{}, checkpoints: map[string]*checkpoint{},
+		stalePaths: map[string]bool{}, nameChecked: map[string]bool{}, checkpoints: map[string]*checkpoint{},
 	}
 	if before != nil {
 		p.result, err = before.Recheck(p.ctx, p.found, p.overlay.Changed)
@@ -309,7 +309,7 @@ func (p *planner) reverify() (err error) {
 				return fmt.Errorf("%s and %s are not of one node, by their meta.properties; correct the one that is wrong", forecast.Dirs[0], dir.Path)
 			}
 		}
-		p.Expires = len(forecast.Expiries) > 0
+		p.RetentionDeletes = len(forecast.Expiries) > 0
 		if p.Starts, p.KafkaVersion, p.nodeID = forecast.HasAllLogDirs && forecast.Starts, forecast.Release.Name, forecast.NodeID; forecast.Image != nil {
 			p.image = forecast.Image
 		}
@@ -323,7 +323,7 @@ type fault struct {
 	report *verify.Report
 }
 
-func (p *planner) faults() ([]fault, error) {
+func (p *planner) listFaults() ([]fault, error) {
 	var faults []fault
 	if len(p.found.Failures) > 0 {
 		return nil, p.found.Failures[0]

@@ -47,13 +47,13 @@ func planned(t *testing.T, options Options, dirs ...string) (*planner, error) {
 	t.Helper()
 	files := logdir.LocalFiles(t.Context())
 	found := input.Resolve(files, dirs...)
-	options.Coordinator = txn.NewCoordinator(options.Walk(), found, nil)
+	options.Coordinator = txn.NewCoordinator(options.WalkOptions(), found, nil)
 	p := newPlanner(t.Context(), options, files, dirs)
 	p.original = found
-	if err := p.plan(); err != nil {
+	if err := p.repairInRounds(); err != nil {
 		return nil, err
 	}
-	return p, p.write()
+	return p, p.writePlan()
 }
 
 func mustPlan(t *testing.T, dirs ...string) *planner {
@@ -286,7 +286,7 @@ func TestAnUndecidedTransactionIsAskedFor(t *testing.T) {
 		t.Fatalf("without the flag: %v", err)
 	}
 	for verdict, want := range map[txn.State]format.ControlType{txn.Aborted: format.Abort, txn.Committed: format.Commit} {
-		options.Verdicts = rebuild.Verdicts{"payments-0@14": verdict}
+		options.GivenOutcomes = rebuild.GivenOutcomes{"payments-0@14": verdict}
 		p, err := planned(t, options, dir)
 		check(t, err)
 		if got := outcomes(batches(p.read(t, file("payments-0", 5, ".log"))))[14]; got != int(want) {

@@ -41,7 +41,7 @@ func (p *planner) alignReplicas(part *recovery.Part, replicas []*logdir.Partitio
 		if reason := alignReason(part.NodeID, r); reason != "" {
 			request := r.FillRequest(part.NodeID, replica)
 			for _, other := range donors[r.TopicPartition()] {
-				if !r.Emptied && other.Dir != replica.Dir && (!other.diverged || !request.Follower) {
+				if !r.MustEmpty && other.Dir != replica.Dir && (!other.diverged || !request.Follower) {
 					request.Others = append(request.Others, other.Partition)
 				}
 			}
@@ -75,7 +75,7 @@ func (p *planner) alignReplicas(part *recovery.Part, replicas []*logdir.Partitio
 // alignReason says why a replica's log is changed. It is empty if the log stays as it is.
 func alignReason(node int32, r recovery.Replica) string {
 	switch {
-	case r.Emptied:
+	case r.MustEmpty:
 		return "The replica is compacted, and differs from its leader. It is emptied, and fetches the whole log again."
 	case r.DivergesAt != nil:
 		return fmt.Sprintf("The replica has diverged from that of node %d at offset %d.", r.Leader, *r.DivergesAt)
@@ -88,7 +88,7 @@ func alignReason(node int32, r recovery.Replica) string {
 }
 
 func (p *planner) fillReplica(request union.Request, dir, reason string, log *alignedLog) error {
-	filled, err := union.Fill(p.ctx, p.options.Walk(), request)
+	filled, err := union.Fill(p.ctx, p.options.WalkOptions(), request)
 	if err != nil {
 		return err
 	}
@@ -110,12 +110,12 @@ func (p *planner) fillReplica(request union.Request, dir, reason string, log *al
 // alignCheckpoints keeps deleted records from coming back, and removes what refers to a follower's former end.
 func (p *planner) alignCheckpoints(partition *logdir.Partition, log alignedLog) error {
 	if log.wasStray && log.start == 0 {
-		if start, known := startByEpochs(&verify.Report{Partition: partition, End: log.end}); known {
+		if start, known := logStartFromEpochs(&verify.Report{Partition: partition, End: log.end}); known {
 			log.start = start
 		}
 	}
 	if start := min(log.start, log.end); start > partition.LogStart() {
-		c, err := p.checkpoint(partition.LogDir, sidefile.LogStartOffsets)
+		c, err := p.editCheckpoint(partition.LogDir, sidefile.LogStartOffsets)
 		if err != nil {
 			return err
 		}
@@ -124,6 +124,6 @@ func (p *planner) alignCheckpoints(partition *logdir.Partition, log alignedLog) 
 	if !log.followerChanged {
 		return nil
 	}
-	_, err := p.lowerEnd(partition, log.end, fmt.Sprintf("The follower's log now ends at offset %d.", log.end))
+	_, err := p.adjustToLowerEnd(partition, log.end, fmt.Sprintf("The follower's log now ends at offset %d.", log.end))
 	return err
 }

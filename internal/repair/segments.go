@@ -25,14 +25,14 @@ func (r *partitionRepair) writeSegments(segments []rebuiltSegment, sources []*lo
 		rewritten := s.Altered || s.Trimmed && r.logAtFault(s.Source)
 		switch {
 		case s.Source == nil:
-			r.writeLog(s, "The segment covers lost offsets.")
+			r.writeLogAndIndexes(s, "The segment covers lost offsets.")
 		case s.Size == 0 && (rewritten || r.logAtFault(s.Source)) && (!last || i < len(segments)-1) && (first || i > 0 || rewritten):
 			// An empty log would answer look-ups by its file's modification time.
 			r.removeSegment(s.Source, r.faultMessage(s.Source)+" No record is left in the segment.")
 		case rewritten:
-			r.writeLog(s, r.faultMessage(s.Source)+" The new segment has the valid batches.")
+			r.writeLogAndIndexes(s, r.faultMessage(s.Source)+" The new segment has the valid batches.")
 		case r.faultsBySegment[s.Source] != nil:
-			r.writeIndexes(s, i+1 < len(segments) && segments[i+1].Source == nil)
+			r.writeFaultyIndexes(s, i+1 < len(segments) && segments[i+1].Source == nil)
 		case s.Source.TxnIndex == "" && first && s.Source.Offset > 0:
 			// verify does not ask for the entry of an abort whose records are all in tiered storage.
 			if aborts, exists := s.Index(format.TxnIndexFile); exists {
@@ -54,7 +54,7 @@ func (r *partitionRepair) faultMessage(segment *logdir.Segment) string {
 
 // pathOf is where one of a new segment's files goes: the path of the source's file, if the segment has the same name.
 func (r *partitionRepair) pathOf(s rebuiltSegment, kind format.FileKind) string {
-	name := s.Name(kind)
+	name := s.FileName(kind)
 	if s.Source != nil && s.Source.Offset == s.Base {
 		if kind == format.LogFile {
 			return s.Source.Path
@@ -69,7 +69,7 @@ func (r *partitionRepair) pathOf(s rebuiltSegment, kind format.FileKind) string 
 	return r.partition.FilePath(name)
 }
 
-func (r *partitionRepair) writeLog(s rebuiltSegment, reason string) {
+func (r *partitionRepair) writeLogAndIndexes(s rebuiltSegment, reason string) {
 	path := r.pathOf(s, format.LogFile)
 	r.writeContent(path, s.log, reason)
 	for _, kind := range logdir.IndexKinds {
@@ -86,8 +86,8 @@ func (r *partitionRepair) writeIndex(s rebuiltSegment, kind format.FileKind, rea
 	}
 }
 
-// writeIndexes writes the faulty indexes of a valid log. closed says that a new segment follows it.
-func (r *partitionRepair) writeIndexes(s rebuiltSegment, closed bool) {
+// writeFaultyIndexes writes the faulty indexes of a valid log. closed says that a new segment follows it.
+func (r *partitionRepair) writeFaultyIndexes(s rebuiltSegment, closed bool) {
 	before := r.changeCount
 	for _, kind := range logdir.IndexKinds {
 		at := slices.IndexFunc(r.faultsBySegment[s.Source], func(f finding.Finding) bool {
@@ -102,13 +102,13 @@ func (r *partitionRepair) writeIndexes(s rebuiltSegment, closed bool) {
 	}
 	// The indexes may refer to offsets that are gone, or be padded as only the last segment's may.
 	cut := slices.ContainsFunc(r.faultsBySegment[s.Source], func(f finding.Finding) bool { return f.Code == finding.LogCutShort })
-	if cut || closed && !s.Source.Sealed() || r.changeCount == before && !r.onlyLostOffsets(s.Source) {
+	if cut || closed && !s.Source.Trimmed() || r.changeCount == before && !r.onlyLostOffsets(s.Source) {
 		for _, kind := range logdir.IndexKinds {
 			r.writeIndex(s, kind, r.faultMessage(s.Source))
 		}
 	}
 	if r.changeCount > before {
-		r.indexSources[pathKey(s.Source.Path)] = true
+		r.logsOfNewIndexes[pathKey(s.Source.Path)] = true
 	}
 }
 
@@ -119,7 +119,7 @@ func (r *partitionRepair) onlyLostOffsets(segment *logdir.Segment) bool {
 
 // writeSnapshots writes the producer snapshots that are wrong, and those without which a broker would
 // forget its producers or never upload a segment. lowered says that later ones were set aside.
-func (r *partitionRepair) writeSnapshots(c *overlaySink, outcome *rebuild.Outcome, losses []rebuild.Loss, lowered bool) {
+func (r *partitionRepair) writeSnapshots(c *overlaySink, outcome *rebuild.Result, losses []rebuild.Loss, lowered bool) {
 	for _, s := range c.snapshots {
 		path := cmp.Or(s.Path, r.partition.SegmentPath(s.Offset, format.SnapshotFile))
 		made := slices.ContainsFunc(c.segments, func(b rebuiltSegment) bool { return b.Base == s.Offset && b.isNew() })
@@ -139,11 +139,11 @@ func (r *partitionRepair) writeSnapshots(c *overlaySink, outcome *rebuild.Outcom
 	}
 }
 
-func (r *partitionRepair) writeEpochs(outcome *rebuild.Outcome) error {
+func (r *partitionRepair) writeEpochs(outcome *rebuild.Result) error {
 	old, complete := r.partition.EpochsLenient()
-	f, _ := rebuild.EpochsLost(r.partition)
+	f, _ := rebuild.EpochsLostFinding(r.partition)
 	if rebuild.MayBeTiered(r.partition, r.image) && (!complete || r.epochFault.Action == finding.WriteRemoteEpochs) {
-		remoteLog, err := r.remoteMetadata()
+		remoteLog, err := r.readRemoteMetadata()
 		if err != nil {
 			return err
 		}
@@ -162,7 +162,7 @@ func (r *partitionRepair) writeEpochs(outcome *rebuild.Outcome) error {
 // skips a tiered log, since the broker would then delete their remote copies.
 func (r *partitionRepair) trimEpochs(start int64) {
 	entries, complete := r.partition.EpochsLenient()
-	if !complete || len(entries) == 0 || entries[0].Start >= start || r.settings(r.partition.Topic).Tiered() || r.partition.LogDir.UsesTiering() && r.image.TopicID(r.partition.Topic) == "" {
+	if !complete || len(entries) == 0 || entries[0].Start >= start || r.topicSettings(r.partition.Topic).Tiered() || r.partition.LogDir.UsesTiering() && r.image.TopicID(r.partition.Topic) == "" {
 		return
 	}
 	r.writeFile(r.partition.EpochsFile, sidefile.EncodeEpochs(rebuild.EpochsFrom(entries, start)), fmt.Sprintf("The log now starts at offset %d.", start))

@@ -13,14 +13,14 @@ import (
 type overlaySink struct {
 	overlay *overlay.Store
 	// needsIndexes says whether the rebuilt indexes of an unchanged log may be written. If not, their memory is freed.
-	keepsIndexes func(*logdir.Segment) bool
+	needsIndexes func(*logdir.Segment) bool
 
 	segments []rebuiltSegment
 	// snapshots are those that may have to be written, and findings the errors that have a remedy.
 	snapshots []rebuild.Snapshot
 	findings  []finding.Finding
 	// stopErr is a failure to read that does not count as lost data, and so stops the work.
-	fatal error
+	stopErr error
 
 	// source is the log that was opened last, and log the new log being made.
 	source *logdir.Reader
@@ -46,7 +46,7 @@ func (c *overlaySink) Finding(f finding.Finding) error {
 
 func (c *overlaySink) Failure(err error) {
 	if !rebuild.IsUnrecoverable(err) {
-		c.fatal = err
+		c.stopErr = err
 	}
 }
 
@@ -57,7 +57,7 @@ func (c *overlaySink) Source(log *logdir.Reader) error {
 	if log != nil {
 		c.source = log
 	}
-	return c.fatal
+	return c.stopErr
 }
 
 func (c *overlaySink) Begin(s *rebuild.Segment) error {
@@ -80,7 +80,7 @@ func (c *overlaySink) Append(data []byte) error {
 }
 
 func (c *overlaySink) End(s *rebuild.Segment) error {
-	if !s.Altered && !s.Trimmed && !c.keepsIndexes(s.Source) {
+	if !s.Altered && !s.Trimmed && !c.needsIndexes(s.Source) {
 		s.ForgetIndexes()
 	}
 	c.segments = append(c.segments, rebuiltSegment{s, c.log})

@@ -20,13 +20,13 @@ import (
 
 // The plan has a checksum of each file that a step touches or is made from, of each other file up to smallFileBytes,
 // and of larger ones until they add up to maxChecksummedBytes. The rest are checked by their size.
-const smallFile, maxChecksummedBytes = 1 << 20, 256 << 20
+const smallFileBytes, maxChecksummedBytes = 1 << 20, 256 << 20
 
 // draft is the difference between the overlay and the disk, before any file is read for its checksum.
 type draft struct {
 	*planner
 	// planFile is what goes into plan.json.
-	file plan.Plan
+	planFile plan.Plan
 	// oldFiles are the files on the disk that get a checksum, and newFiles the files of the plan.
 	oldFiles []oldFile
 	newFiles []newFile
@@ -53,7 +53,7 @@ type newFile struct {
 type directory struct {
 	logDir *plan.LogDir
 	// logDirIndex is the log directory's position in the plan's LogDirs.
-	number int
+	logDirIndex int
 	// name is its name in the log directory before the plan, or ".".
 	name string
 	// from and to are its paths before and after the plan.
@@ -63,12 +63,12 @@ type directory struct {
 	changes map[string]overlay.Change
 }
 
-func (p *planner) draft() (*draft, error) {
-	d := &draft{planner: p, file: plan.Plan{Version: plan.Version, LogDirs: make([]plan.LogDir, len(p.dirs))}}
+func (p *planner) newDraft() (*draft, error) {
+	d := &draft{planner: p, planFile: plan.Plan{Version: plan.Version, LogDirs: make([]plan.LogDir, len(p.dirs))}}
 	for i, dir := range p.dirs {
-		logDir := &d.file.LogDirs[i]
+		logDir := &d.planFile.LogDirs[i]
 		*logDir = plan.LogDir{Source: store.Redact(dir), NodeID: p.nodeID, Steps: []plan.Step{}, Unchanged: map[string]*plan.Content{}}
-		if id, ofCluster := p.nodeOf[pathKey(dir)]; ofCluster {
+		if id, ofCluster := p.nodeIDByDir[pathKey(dir)]; ofCluster {
 			logDir.NodeID = id
 		}
 		if info, err := (store.Local{}).Stat(p.ctx, dir); err == nil && info.IsDir() {
@@ -78,14 +78,14 @@ func (p *planner) draft() (*draft, error) {
 				logDir.Relative = logDir.Absolute
 			}
 		}
-		if err := d.addLogDir(directory{logDir: logDir, number: i, name: ".", from: dir, to: dir, changes: d.overlay.Changes(dir)}); err != nil {
+		if err := d.addLogDir(directory{logDir: logDir, logDirIndex: i, name: ".", from: dir, to: dir, changes: d.overlay.Changes(dir)}); err != nil {
 			return nil, err
 		}
 	}
 	return d, nil
 }
 
-func (d *draft) list(dir string) (map[string]store.Entry, error) {
+func (d *draft) listByName(dir string) (map[string]store.Entry, error) {
 	entries, err := d.inputs.Tree.List(d.ctx, dir)
 	if err != nil {
 		return nil, logdir.InputError(dir, err)
@@ -98,7 +98,7 @@ func (d *draft) list(dir string) (map[string]store.Entry, error) {
 }
 
 func (d *draft) addLogDir(top directory) (err error) {
-	if top.entries, err = d.list(top.from); err != nil {
+	if top.entries, err = d.listByName(top.from); err != nil {
 		return err
 	}
 	// If the marker of a clean shutdown appears, a broker has run.
@@ -127,7 +127,7 @@ func (d *draft) addPartition(top directory, name string) (err error) {
 	dir.from = store.Join(top.from, dir.name)
 	if _, existed := top.entries[name]; change.NewDir && !existed {
 		top.logDir.Steps = append(top.logDir.Steps, plan.Step{Action: plan.AddDirectory, Path: name})
-	} else if dir.entries, err = d.list(dir.from); err != nil {
+	} else if dir.entries, err = d.listByName(dir.from); err != nil {
 		return err
 	}
 	if change.NewDir {
@@ -168,7 +168,7 @@ func (d *draft) addSteps(dir directory) (err error) {
 			counts = name == sidefile.MetaName || name == sidefile.CleanShutdownName || strings.HasSuffix(name, "-offset-checkpoint")
 		}
 		if _, changed := dir.changes[name]; counts && !changed {
-			content, err := d.contentOf(dir, name, d.indexSources[pathKey(store.Join(dir.to, name))])
+			content, err := d.describeEntry(dir, name, d.logsOfNewIndexes[pathKey(store.Join(dir.to, name))])
 			if err != nil {
 				return err
 			}
@@ -182,7 +182,7 @@ func (d *draft) addStep(dir directory, name string, change overlay.Change) (err 
 	target := store.Join(dir.to, name)
 	step := plan.Step{Action: plan.SetAside, Path: path.Join(dir.name, name), Reason: d.changeReasons[pathKey(target)]}
 	if _, existed := dir.entries[name]; existed {
-		if step.Old, err = d.contentOf(dir, name, true); err != nil {
+		if step.Old, err = d.describeEntry(dir, name, true); err != nil {
 			return err
 		}
 	}
@@ -195,7 +195,7 @@ func (d *draft) addStep(dir directory, name string, change overlay.Change) (err 
 			return fmt.Errorf("%s: is a directory, where a broker needs a file; move it out of the log directory, and run again", target)
 		}
 		step.New, step.Modified = &plan.Content{Kind: plan.File, Size: change.Content.Size()}, change.Content.Modified.UTC()
-		d.newFiles, d.NewBytes = append(d.newFiles, newFile{plan.NewFile(dir.number, step.Path), target, change.Content, step.New}), d.NewBytes+step.New.Size
+		d.newFiles, d.NewBytes = append(d.newFiles, newFile{plan.NewFilePath(dir.logDirIndex, step.Path), target, change.Content, step.New}), d.NewBytes+step.New.Size
 	case change.Origin != "":
 		if step.Old != nil {
 			dir.logDir.Steps, shown.Reason = append(dir.logDir.Steps, step), shown.Reason+" What has that name now is set aside."
@@ -204,7 +204,7 @@ func (d *draft) addStep(dir directory, name string, change overlay.Change) (err 
 		step.Action, step.Path, step.To = plan.Rename, path.Join(dir.name, from), step.Path
 		shown.Path, shown.To = store.Join(dir.to, from), target
 		// Other steps may change the files of a directory that is renamed.
-		if step.Old, err = d.contentOf(dir, from, !dir.entries[from].Dir); err != nil {
+		if step.Old, err = d.describeEntry(dir, from, !dir.entries[from].Dir); err != nil {
 			return err
 		}
 	}
@@ -215,7 +215,7 @@ func (d *draft) addStep(dir directory, name string, change overlay.Change) (err 
 
 // describeEntry describes an entry, so that apply can check it, and adds a file that needs a checksum to oldFiles.
 // inFull asks for a file's checksum, or a directory's size.
-func (d *draft) contentOf(dir directory, name string, inFull bool) (*plan.Content, error) {
+func (d *draft) describeEntry(dir directory, name string, inFull bool) (*plan.Content, error) {
 	path, entry := store.Join(dir.from, name), dir.entries[name]
 	switch {
 	case entry.Link:
@@ -224,30 +224,30 @@ func (d *draft) contentOf(dir directory, name string, inFull bool) (*plan.Conten
 	case entry.Dir && (!inFull || name == "lost+found"):
 		return &plan.Content{Kind: plan.Directory, Size: -1}, nil
 	case entry.Dir:
-		return d.contentOfDir(path)
+		return d.describeDir(path)
 	}
 	info, err := d.inputs.Tree.Stat(d.ctx, path)
 	if err != nil {
 		return nil, logdir.InputError(path, err)
 	}
-	if modified := info.ModTime(); modified.After(d.started) && modified.Before(time.Now()) {
+	if modified := info.ModTime(); modified.After(d.startedAt) && modified.Before(time.Now()) {
 		return nil, logdir.InputError(path, rebuild.ErrChanged)
 	}
 	if !info.Mode().IsRegular() {
 		return &plan.Content{Kind: plan.Other, Size: -1}, nil
 	}
 	content := &plan.Content{Kind: plan.File, Size: info.Size()}
-	if !inFull && info.Size() > smallFile && d.checksummedBytes+info.Size() <= maxChecksummedBytes {
+	if !inFull && info.Size() > smallFileBytes && d.checksummedBytes+info.Size() <= maxChecksummedBytes {
 		inFull, d.checksummedBytes = true, d.checksummedBytes+info.Size()
 	}
-	if inFull || info.Size() <= smallFile {
+	if inFull || info.Size() <= smallFileBytes {
 		d.oldFiles = append(d.oldFiles, oldFile{path, info, content})
 	}
 	return content, nil
 }
 
-func (d *draft) contentOfDir(dir string) (*plan.Content, error) {
-	entries, err := d.list(dir)
+func (d *draft) describeDir(dir string) (*plan.Content, error) {
+	entries, err := d.listByName(dir)
 	content := &plan.Content{Kind: plan.Directory}
 	for name, entry := range entries {
 		if info, err := d.inputs.Tree.Stat(d.ctx, store.Join(dir, name)); err == nil && info.Mode().IsRegular() && !entry.Link && name[0] != '.' {

@@ -14,24 +14,24 @@ import (
 type window struct {
 	from, until int
 	// result and sink have what the rebuilding has learnt and made.
-	outcome *rebuild.Outcome
-	sink    *overlaySink
+	result *rebuild.Result
+	sink   *overlaySink
 }
 
 // rebuildFaultySegments rebuilds the segments at fault. If a producer snapshot may have to be made, it rebuilds them
 // again from the last snapshot before them, since that needs the producers' state.
-func (r *partitionRepair) readWindows() ([]window, error) {
-	windows := r.windows(false)
-	if err := r.rebuildWindows(windows); err != nil || !r.report.HasProducerIDs || !slices.ContainsFunc(windows, r.lacksProducers) {
+func (r *partitionRepair) rebuildFaultySegments() ([]window, error) {
+	windows := r.chooseWindows(false)
+	if err := r.runRebuildJobs(windows); err != nil || !r.report.HasProducerIDs || !slices.ContainsFunc(windows, r.needsEarlierProducerState) {
 		return windows, err
 	}
-	windows = r.windows(true)
-	return windows, r.rebuildWindows(windows)
+	windows = r.chooseWindows(true)
+	return windows, r.runRebuildJobs(windows)
 }
 
 // chooseWindows groups the segments at fault into windows. With fromSnapshots, a window with a faulty log reaches back
 // to a producer snapshot.
-func (r *partitionRepair) windows(fromSnapshots bool) (windows []window) {
+func (r *partitionRepair) chooseWindows(fromSnapshots bool) (windows []window) {
 	segments := r.partition.Segments
 	if r.readsAllSegments {
 		return []window{{until: len(segments)}}
@@ -60,24 +60,24 @@ func (r *partitionRepair) knowsProducersAt(place int) bool {
 
 // needsEarlierProducerState reports whether a window may have to write a producer snapshot, for a new segment or at the
 // log's end, and yet does not start from one.
-func (r *partitionRepair) lacksProducers(w window) bool {
+func (r *partitionRepair) needsEarlierProducerState(w window) bool {
 	segments := r.partition.Segments
 	return !r.knowsProducersAt(w.from) && slices.ContainsFunc(segments[w.from:w.until], r.logAtFault) &&
 		(w.until == len(segments) || slices.ContainsFunc(w.sink.segments, rebuiltSegment.isNew))
 }
 
-// remoteMetadata replays the node's __remote_log_metadata as it was before the plan, once.
-func (p *planner) remoteMetadata() (_ *remote.Metadata, err error) {
-	if p.remoteLog == nil {
-		p.remoteLog, err = remote.ReadFound(p.ctx, p.options.Walk(), p.original)
+// readRemoteMetadata replays the node's __remote_log_metadata as it was before the plan, once.
+func (p *planner) readRemoteMetadata() (_ *remote.Metadata, err error) {
+	if p.cachedRemoteLog == nil {
+		p.cachedRemoteLog, err = remote.ReadFound(p.ctx, p.options.WalkOptions(), p.original)
 	}
-	return p.remoteLog, err
+	return p.cachedRemoteLog, err
 }
 
 // bucketMayEndEarly reports whether tiered storage may lack offsets of the segments at fault at the log's start. If those
 // were set aside, consumers would stop at the gap before the local log, and no follower could build its state.
 func (r *partitionRepair) bucketMayEndEarly() (bool, error) {
-	remoteLog, err := r.remoteMetadata()
+	remoteLog, err := r.readRemoteMetadata()
 	if err != nil {
 		return false, err
 	}
@@ -90,8 +90,8 @@ func (r *partitionRepair) bucketMayEndEarly() (bool, error) {
 }
 
 // runRebuildJobs runs a rebuild.Job for each window, and sets the window's result and sink.
-func (r *partitionRepair) rebuildWindows(windows []window) (err error) {
-	job := rebuild.Job{Options: r.options.Options, Partition: r.partition, OffsetLosses: r.offsetLosses, FillOffsetGaps: true}
+func (r *partitionRepair) runRebuildJobs(windows []window) (err error) {
+	job := rebuild.Job{Options: r.options.Options, Partition: r.partition, LostOffsetFaults: r.lostOffsetFaults, FillOffsetGaps: true}
 	job.RecordsValid = len(r.report.Failures) == 0 && !slices.ContainsFunc(r.report.Findings, func(f finding.Finding) bool {
 		return f.Has(finding.InRecords) && !f.Has(finding.BatchIntact)
 	})
@@ -100,16 +100,16 @@ func (r *partitionRepair) rebuildWindows(windows []window) (err error) {
 			return err
 		}
 	}
-	job.Progress, job.IndexInterval = nil, r.settings(r.partition.Topic).IndexInterval.Value
+	job.Progress, job.IndexInterval = nil, r.topicSettings(r.partition.Topic).IndexIntervalBytes.Value
 	for i := range windows {
 		w, job := &windows[i], job
 		job.From, job.Until = w.from, w.until
-		w.outcome, err = job.Run(r.ctx, func() (rebuild.Sink, error) {
-			w.sink = &overlaySink{overlay: r.overlay, keepsIndexes: func(s *logdir.Segment) bool { return r.faultsBySegment[s] != nil }}
+		w.result, err = job.Run(r.ctx, func() (rebuild.Sink, error) {
+			w.sink = &overlaySink{overlay: r.overlay, needsIndexes: func(s *logdir.Segment) bool { return r.faultsBySegment[s] != nil }}
 			return w.sink, nil
 		})
-		if err != nil || w.sink.fatal != nil {
-			return cmp.Or(err, w.sink.fatal)
+		if err != nil || w.sink.stopErr != nil {
+			return cmp.Or(err, w.sink.stopErr)
 		}
 	}
 	return nil

@@ -21,17 +21,17 @@ import (
 // fileOverhead is the room that a file may take beyond its size, with its step in plan.json.
 const fileOverhead = 8 << 10
 
-// write turns the overlay into steps, and unless this is a dry run into the plan's directory.
-func (p *planner) write() error {
-	d, err := p.draft()
+// writePlan turns the overlay into steps, and unless this is a dry run into the plan's directory.
+func (p *planner) writePlan() error {
+	d, err := p.newDraft()
 	if err = cmp.Or(p.inputs.Failure(), err); err != nil || len(p.Steps) == 0 {
 		return err
 	}
-	return d.write()
+	return d.writeDir()
 }
 
 // writeDir checks for room and, unless this is a dry run, writes the plan's directory.
-func (d *draft) write() (err error) {
+func (d *draft) writeDir() (err error) {
 	if d.options.Dir != "" {
 		err = d.options.CheckRoom(d.NewBytes + int64(max(len(d.Steps), len(d.newFiles))+8)*fileOverhead)
 	}
@@ -52,27 +52,27 @@ func (d *draft) write() (err error) {
 	if err := d.inputs.Failure(); err != nil {
 		return err
 	}
-	if err := d.writeSteps(stage); err != nil {
+	if err := d.writePlanAndScripts(stage); err != nil {
 		return err
 	}
 	return stage.Publish(d.ctx, nil)
 }
 
 // writePlanAndScripts writes plan.json, apply.sh and undo.sh.
-func (d *draft) writeSteps(stage *rebuild.Stage) error {
+func (d *draft) writePlanAndScripts(stage *rebuild.Stage) error {
 	for _, f := range d.Findings {
-		d.file.Notes = append(d.file.Notes, f.File+": "+f.Message)
+		d.planFile.Notes = append(d.planFile.Notes, f.File+": "+f.Message)
 	}
-	data, err := json.MarshalIndent(d.file, "", "\t")
+	data, err := json.MarshalIndent(d.planFile, "", "\t")
 	if err != nil {
 		return err
 	}
-	if err := stage.Write(plan.FileName, append(data, '\n'), store.NewInfo("", 0, 0o600, d.started)); err != nil {
+	if err := stage.Write(plan.FileName, append(data, '\n'), store.NewInfo("", 0, 0o600, d.startedAt)); err != nil {
 		return err
 	}
 	for _, command := range []string{"apply", "undo"} {
-		text := fmt.Sprintf(script, command, ShellWord(d.options.Executable))
-		if err := stage.Write(command+".sh", []byte(text), store.NewInfo("", 0, 0o700, d.started)); err != nil {
+		text := fmt.Sprintf(scriptTemplate, command, QuoteForShell(d.options.Executable))
+		if err := stage.Write(command+".sh", []byte(text), store.NewInfo("", 0, 0o700, d.startedAt)); err != nil {
 			return err
 		}
 	}
@@ -80,15 +80,15 @@ func (d *draft) writeSteps(stage *rebuild.Stage) error {
 }
 
 // scriptTemplate is apply.sh or undo.sh. It takes the command, and the path of this program.
-const script = `#!/bin/sh
+const scriptTemplate = `#!/bin/sh
 # Runs kseg %[1]s on this directory. plan.json has the steps.
 writer=%[2]s
 case $0 in /*) plan=$0 ;; *) plan=./$0 ;; esac
 exec "${KSEG:-$(command -v kseg || printf %%s "$writer")}" %[1]s "${plan%%/*}" "$@"
 `
 
-// ShellWord quotes a path for a POSIX shell, unless it needs no quotes.
-func ShellWord(path string) string {
+// QuoteForShell quotes a path for a POSIX shell, unless it needs no quotes.
+func QuoteForShell(path string) string {
 	if strings.HasPrefix(path, "-") {
 		path = "./" + path
 	}
@@ -148,7 +148,7 @@ func writeNewFile(ctx context.Context, stage *rebuild.Stage, file newFile) error
 	}
 	defer staged.Abandon()
 	// apply checks each file and syncs it, many at a time.
-	staged.Unsynced = true
+	staged.SkipSync = true
 	if file.content.Checksum, err = plan.Checksum(ctx, teeReaderAt{source, file.path, staged}, file.content.Size); err != nil {
 		return err
 	}
@@ -157,14 +157,14 @@ func writeNewFile(ctx context.Context, stage *rebuild.Stage, file newFile) error
 
 // teeReaderAt writes what is read from it, which must be read in order.
 type teeReaderAt struct {
-	source io.ReaderAt
-	path   string
-	copy   io.Writer
+	source      io.ReaderAt
+	sourcePath  string
+	destination io.Writer
 }
 
 func (t teeReaderAt) ReadAt(p []byte, position int64) (int, error) {
 	if n, err := t.source.ReadAt(p, position); n < len(p) {
-		return n, logdir.InputError(t.path, err)
+		return n, logdir.InputError(t.sourcePath, err)
 	}
-	return t.copy.Write(p)
+	return t.destination.Write(p)
 }

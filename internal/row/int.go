@@ -24,23 +24,23 @@ func AppendInt(dst []byte, value int64) []byte {
 	out := (*[16]byte)(free)
 	switch {
 	case n < 1e3:
-		return dst[:len(dst)+putLeading(out, n)]
+		return dst[:len(dst)+putLeadingDigits(out, n)]
 	case n < 1e6:
-		return dst[:len(dst)+putThreeDigits(out, putLeading(out, n/1e3), n)]
+		return dst[:len(dst)+putThreeDigits(out, putLeadingDigits(out, n/1e3), n)]
 	case n < 1e9:
-		return dst[:len(dst)+putThreeDigits(out, putThreeDigits(out, putLeading(out, n/1e6), n/1e3), n)]
+		return dst[:len(dst)+putThreeDigits(out, putThreeDigits(out, putLeadingDigits(out, n/1e6), n/1e3), n)]
 	}
 	var at int
 	if n < 1e12 {
-		at = putLeading(out, n/1e9)
+		at = putLeadingDigits(out, n/1e9)
 	} else {
-		at = putThreeDigits(out, putLeading(out, n/1e12), n/1e9)
+		at = putThreeDigits(out, putLeadingDigits(out, n/1e12), n/1e9)
 	}
 	return dst[:len(dst)+putThreeDigits(out, putThreeDigits(out, putThreeDigits(out, at, n/1e6), n/1e3), n)]
 }
 
-// putLeading writes a number below 1000, and gives its length.
-func putLeading(out *[16]byte, n uint64) int {
+// putLeadingDigits writes a number below 1000, and gives its length.
+func putLeadingDigits(out *[16]byte, n uint64) int {
 	digits, size := threeDigits[n], 3
 	if n < 100 {
 		if digits, size = digits>>8, 2; n < 10 {

@@ -6,19 +6,19 @@ import (
 	"unicode/utf8"
 )
 
-// escapes has the letter that follows the backslash, for the bytes that have one.
-var escapes = [utf8.RuneSelf]byte{'"': '"', '\\': '\\', '\b': 'b', '\t': 't', '\n': 'n', '\f': 'f', '\r': 'r'}
+// escapeLetters has the letter that follows the backslash, for the bytes that have one.
+var escapeLetters = [utf8.RuneSelf]byte{'"': '"', '\\': '\\', '\b': 'b', '\t': 't', '\n': 'n', '\f': 'f', '\r': 'r'}
 
-// escaped has each byte as JSON writes it, padded to a word, and escapedSizes has its length.
+// escapedBytes has each byte as JSON writes it, padded to a word, and escapedSizes has its length.
 // With these, escaping needs no branch, which matters for a value that is itself JSON and has a
 // quote every few bytes.
-var escaped, escapedSizes = func() (words [256]uint64, sizes [256]uint8) {
+var escapedBytes, escapedSizes = func() (words [256]uint64, sizes [256]uint8) {
 	for c := range words {
 		const digits = "0123456789ABCDEF"
 		var word [8]byte
 		sequence := append(word[:0], byte(c))
-		if c < utf8.RuneSelf && escapes[c] != 0 {
-			sequence = append(word[:0], '\\', escapes[c])
+		if c < utf8.RuneSelf && escapeLetters[c] != 0 {
+			sequence = append(word[:0], '\\', escapeLetters[c])
 		} else if c < ' ' {
 			sequence = append(word[:0], '\\', 'u', '0', '0', digits[c>>4], digits[c&15])
 		}
@@ -66,7 +66,7 @@ func AppendEscaped(dst, text []byte) []byte {
 // escapeBytes escapes any text. It needs 8 bytes of room beyond what it writes.
 func escapeBytes(out, text []byte) (written int) {
 	for _, c := range text {
-		binary.LittleEndian.PutUint64(out[written:], escaped[c])
+		binary.LittleEndian.PutUint64(out[written:], escapedBytes[c])
 		written += int(escapedSizes[c])
 	}
 	return written

@@ -15,8 +15,8 @@ import (
 // maxDepth is how deep JSON text may nest, as in encoding/json.
 const maxDepth = 10_000
 
-// invalid is the position that a scan returns for text that is not JSON.
-const invalid = -1
+// notJSON is the position that a scan returns for text that is not JSON.
+const notJSON = -1
 
 // Selector is a part of a JSON value that Scan must find. Members are the selectors inside it.
 type Selector struct {
@@ -33,16 +33,16 @@ type Step struct {
 	Index   int
 }
 
-// Member finds or adds the selector for a member or element.
-func (s *Selector) Member(step Step) *Selector {
-	if known := find(s.Members, step); known != nil {
+// FindOrAddMember finds or adds the selector for a member or element.
+func (s *Selector) FindOrAddMember(step Step) *Selector {
+	if known := findSelector(s.Members, step); known != nil {
 		return known
 	}
 	s.Members = append(s.Members, &Selector{Step: step})
 	return s.Members[len(s.Members)-1]
 }
 
-func find(picks []*Selector, step Step) *Selector {
+func findSelector(picks []*Selector, step Step) *Selector {
 	for _, pick := range picks {
 		if pick.Step == step {
 			return pick
@@ -63,7 +63,7 @@ func (s *Selector) Reset() {
 // the last counts.
 func (s *Selector) Scan(text []byte) bool {
 	end := s.scan(text, skipSpace(text, 0), 0)
-	return end != invalid && skipSpace(text, end) == len(text)
+	return end != notJSON && skipSpace(text, end) == len(text)
 }
 
 func (s *Selector) scan(b []byte, start, depth int) (end int) {
@@ -76,7 +76,7 @@ func (s *Selector) scan(b []byte, start, depth int) (end int) {
 	default:
 		end = skipValue(b, start, depth)
 	}
-	if end != invalid {
+	if end != notJSON {
 		s.Text = b[start:end]
 	}
 	return end
@@ -84,7 +84,7 @@ func (s *Selector) scan(b []byte, start, depth int) (end int) {
 
 func skipValue(b []byte, i, depth int) int {
 	if i >= len(b) {
-		return invalid
+		return notJSON
 	}
 	switch b[i] {
 	case '"':
@@ -105,19 +105,19 @@ func skipValue(b []byte, i, depth int) int {
 
 func scanObject(b []byte, i, depth int, picks []*Selector) int {
 	if i = skipSpace(b, i+1); depth == maxDepth {
-		return invalid
+		return notJSON
 	}
 	if hasByteAt(b, i, '}') {
 		return i + 1
 	}
 	for hasByteAt(b, i, '"') {
 		nameEnd := skipString(b, i+1)
-		if nameEnd == invalid {
+		if nameEnd == notJSON {
 			break
 		}
 		var pick *Selector
 		if picks != nil {
-			pick = find(picks, Step{Name: string(Unquote(b[i:nameEnd]))})
+			pick = findSelector(picks, Step{Name: string(Unquote(b[i:nameEnd]))})
 		}
 		if i = skipSpace(b, nameEnd); !hasByteAt(b, i, ':') {
 			break
@@ -130,22 +130,22 @@ func scanObject(b []byte, i, depth int, picks []*Selector) int {
 		}
 		i = skipSpace(b, i+1)
 	}
-	return invalid
+	return notJSON
 }
 
 func scanArray(b []byte, i, depth int, picks []*Selector) int {
 	if i = skipSpace(b, i+1); depth == maxDepth {
-		return invalid
+		return notJSON
 	}
 	if hasByteAt(b, i, ']') {
 		return i + 1
 	}
 	for step := (Step{InArray: true}); ; step.Index++ {
-		if i = skipSpace(b, scanPart(b, i, depth+1, find(picks, step))); hasByteAt(b, i, ']') {
+		if i = skipSpace(b, scanPart(b, i, depth+1, findSelector(picks, step))); hasByteAt(b, i, ']') {
 			return i + 1
 		}
 		if !hasByteAt(b, i, ',') {
-			return invalid
+			return notJSON
 		}
 		i = skipSpace(b, i+1)
 	}
@@ -171,7 +171,7 @@ func skipSpace(b []byte, i int) int {
 
 func skipWord(b []byte, i int, word string) int {
 	if len(b)-i < len(word) || string(b[i:i+len(word)]) != word {
-		return invalid
+		return notJSON
 	}
 	return i + len(word)
 }
@@ -207,7 +207,7 @@ func skipString(b []byte, i int) int {
 		}
 		i += size
 	}
-	return invalid
+	return notJSON
 }
 
 // escapeSize is the length of the escape sequence at the start of b, or 0 if that is not valid.
@@ -257,7 +257,7 @@ func skipDigits(b []byte, start int) int {
 		i++
 	}
 	if i == start {
-		return invalid
+		return notJSON
 	}
 	return i
 }
@@ -286,7 +286,7 @@ func Parts(text []byte) iter.Seq2[[]byte, []byte] {
 				name, i = Unquote(text[i:end]), skipSpace(text, skipSpace(text, end)+1)
 			}
 			end := skipValue(text, i, 0)
-			if end == invalid || !yield(name, text[i:end]) {
+			if end == notJSON || !yield(name, text[i:end]) {
 				return
 			}
 			if i = skipSpace(text, end); hasByteAt(text, i, ',') {

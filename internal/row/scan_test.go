@@ -21,7 +21,7 @@ func FuzzScan(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
 		var root Selector
-		b := root.Member(Step{Name: "a"}).Member(Step{Name: "b"})
+		b := root.FindOrAddMember(Step{Name: "a"}).FindOrAddMember(Step{Name: "b"})
 		scanner := Scanner{Selector: &root}
 		scanner.Scan([]byte(`{"a":{"b":"shape"},"c":[1,true]}`))
 		valid := scanner.Scan(text)

@@ -28,7 +28,7 @@ type span struct {
 type position struct{ separator, offset int }
 
 // Learning a shape takes about as long as three scans, so it is done seldom, and not for large texts.
-const missesPerNewShape, largestShape = 64, 8 << 10
+const missesPerNewShape, maxShapeBytes = 64, 8 << 10
 
 // Scan is like Selector.Scan. The selectors must not change between calls.
 func (s *Scanner) Scan(text []byte) bool {
@@ -42,7 +42,7 @@ func (s *Scanner) Scan(text []byte) bool {
 	if !s.Selector.Scan(text) {
 		return false
 	}
-	if s.shapeMisses++; s.shapeMisses%missesPerNewShape == 1 && len(text) <= largestShape {
+	if s.shapeMisses++; s.shapeMisses%missesPerNewShape == 1 && len(text) <= maxShapeBytes {
 		s.learnShape(text)
 	}
 	return true
@@ -69,7 +69,7 @@ func (s *Scanner) hasShape(text []byte) bool {
 		default:
 			at = skipValue(text, end, 0)
 		}
-		if at == invalid {
+		if at == notJSON {
 			return false
 		}
 	}
@@ -92,11 +92,11 @@ func (s *Scanner) learnShape(text []byte) {
 		i = end
 	}
 	s.separators = append(s.separators, copied[s.starts[len(s.separators)]:])
-	s.locate(s.Selector, text)
+	s.learnSpans(s.Selector, text)
 }
 
 // learnSpans records where in the shape pick and its members were found.
-func (s *Scanner) locate(pick *Selector, text []byte) {
+func (s *Scanner) learnSpans(pick *Selector, text []byte) {
 	if pick.Text == nil {
 		return
 	}
@@ -110,6 +110,6 @@ func (s *Scanner) locate(pick *Selector, text []byte) {
 	from := cap(text) - cap(pick.Text)
 	s.spans = append(s.spans, span{pick, positionOf(from), positionOf(from + len(pick.Text))})
 	for _, member := range pick.Members {
-		s.locate(member, text)
+		s.learnSpans(member, text)
 	}
 }

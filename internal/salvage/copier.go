@@ -16,37 +16,37 @@ import (
 	"kseg/internal/walk"
 )
 
-// copyStep is how much is copied at once: enough for few system calls, and little
+// copyChunkBytes is how much is copied at once: enough for few system calls, and little
 // enough that the bytes are still in the page cache.
-const copyStep = 4 << 20
+const copyChunkBytes = 4 << 20
 
 // copier writes what is rebuilt to the stage. In a dry run there is no stage.
 type copier struct {
 	Result
-	options   Options
-	partition *logdir.Partition
-	placement placement
-	stage     *rebuild.Stage
+	options       Options
+	partition     *logdir.Partition
+	topicAndStart topicAndStart
+	stage         *rebuild.Stage
 
 	// log is the new log being written. It is nil in a dry run, and below the log start offset.
 	log *rebuild.StagedFile
 	// sourceReader reads byte ranges of the log that is being copied.
-	ranges *logdir.RangeReader
+	sourceReader *logdir.RangeReader
 	// The source's bytes from pendingFrom up to pendingTo are accepted but not yet copied.
-	from, to int64
+	pendingFrom, pendingTo int64
 	// lastLogInfo describes the log that was opened last. A new file with no original gets its mode, time and owner.
-	modelFile fs.FileInfo
+	lastLogInfo fs.FileInfo
 	// copiedIndexes says that some index was copied, and only the reading back can show that it is right.
 	copiedIndexes bool
 
 	// firstReadErr is that of the first file that could not be read. stopErr is the first whose cause the user can fix,
 	// such as a permission, and it stops the work.
-	failure, fatal error
+	firstReadErr, stopErr error
 }
 
 func (c *copier) Finding(f finding.Finding) error {
 	switch {
-	case f.FirstOffset <= f.LastOffset && f.LastOffset != finding.Unknown && f.LastOffset < c.placement.logStart && f.Code != finding.OffsetOrder:
+	case f.FirstOffset <= f.LastOffset && f.LastOffset != finding.Unknown && f.LastOffset < c.topicAndStart.logStart && f.Code != finding.OffsetOrder:
 		f = f.With(finding.BelowLogStart)
 	case f.Has(finding.NotChecked):
 		f.Message += " Its CRC is right, and it was copied."
@@ -81,9 +81,9 @@ func (c *copier) Finding(f finding.Finding) error {
 func (c *copier) Failure(err error) {
 	path, cause := logdir.SplitInputError(err)
 	if !rebuild.IsCorrupt(err) {
-		c.fatal = cmp.Or(c.fatal, err)
+		c.stopErr = cmp.Or(c.stopErr, err)
 	}
-	c.failure = cmp.Or(c.failure, err)
+	c.firstReadErr = cmp.Or(c.firstReadErr, err)
 	code := finding.Unreadable
 	if errors.Is(err, decode.ErrText) {
 		code = finding.DamagedBytes
@@ -93,44 +93,44 @@ func (c *copier) Failure(err error) {
 
 func (c *copier) Source(log *logdir.Reader) error {
 	if log != nil {
-		c.ranges, c.modelFile = log.NewRangeReader(), log.Info
-		return cmp.Or(c.fatal, c.partition.Files.Failure())
+		c.sourceReader, c.lastLogInfo = log.NewRangeReader(), log.Info
+		return cmp.Or(c.stopErr, c.partition.Files.Failure())
 	}
 	defer c.closeSource()
 	return c.copyPending()
 }
 
 func (c *copier) closeSource() {
-	if c.ranges != nil {
-		c.ranges.Close()
-		c.ranges = nil
+	if c.sourceReader != nil {
+		c.sourceReader.Close()
+		c.sourceReader = nil
 	}
 }
 
 func (c *copier) Begin(s *rebuild.Segment) (err error) {
-	if c.log = nil; c.stage != nil && s.Base >= c.placement.logStart {
-		c.log, err = c.stage.Create(s.Name(format.LogFile))
+	if c.log = nil; c.stage != nil && s.Base >= c.topicAndStart.logStart {
+		c.log, err = c.stage.Create(s.FileName(format.LogFile))
 	}
 	return err
 }
 
 func (c *copier) CopyRange(position, size int64) error {
-	if position != c.to || c.to-c.from >= copyStep {
+	if position != c.pendingTo || c.pendingTo-c.pendingFrom >= copyChunkBytes {
 		if err := c.copyPending(); err != nil {
 			return err
 		}
-		c.from = position
+		c.pendingFrom = position
 	}
-	c.to = position + size
+	c.pendingTo = position + size
 	return nil
 }
 
 func (c *copier) copyPending() error {
-	from := c.from
-	if c.from = c.to; from == c.to || c.log == nil {
+	from := c.pendingFrom
+	if c.pendingFrom = c.pendingTo; from == c.pendingTo || c.log == nil {
 		return nil
 	}
-	return c.ranges.CopyTo(c.log, from, c.to-from)
+	return c.sourceReader.CopyTo(c.log, from, c.pendingTo-from)
 }
 
 func (c *copier) Append(data []byte) error {
@@ -142,7 +142,7 @@ func (c *copier) Append(data []byte) error {
 }
 
 func (c *copier) End(s *rebuild.Segment) error {
-	if s.Base < c.placement.logStart {
+	if s.Base < c.topicAndStart.logStart {
 		c.DeletedRecords += s.Records
 	} else {
 		if c.Segments == 0 {
@@ -153,12 +153,12 @@ func (c *copier) End(s *rebuild.Segment) error {
 	if err := c.copyPending(); err != nil || c.log == nil {
 		return err
 	}
-	if err := c.log.Finish(c.modelFile); err != nil {
+	if err := c.log.Finish(c.lastLogInfo); err != nil {
 		return err
 	}
 	for _, kind := range logdir.IndexKinds {
-		if data, exists := c.index(s, kind); exists {
-			if err := c.write(s.Name(kind), data, s.Source.IndexPath(kind)); err != nil {
+		if data, exists := c.indexBytes(s, kind); exists {
+			if err := c.write(s.FileName(kind), data, s.Source.IndexPath(kind)); err != nil {
 				return err
 			}
 		}
@@ -168,7 +168,7 @@ func (c *copier) End(s *rebuild.Segment) error {
 
 // indexBytes gives an index, and whether a broker would have the file. It prefers a remote segment's own, which its
 // broker wrote with the topic's interval, and then sets copiedIndexes.
-func (c *copier) index(s *rebuild.Segment, kind format.FileKind) ([]byte, bool) {
+func (c *copier) indexBytes(s *rebuild.Segment, kind format.FileKind) ([]byte, bool) {
 	unchanged := s.Source != nil && s.Source.Remote && !s.Altered && !s.Trimmed && !input.RemoteSegmentOf(s.Source).IsCut()
 	wanted := kind != format.TxnIndexFile && !c.options.rebuildIndexes && c.options.IndexInterval == index.DefaultIntervalBytes
 	if unchanged && wanted && s.Source.Index != "" && s.Source.TimeIndex != "" {
@@ -183,7 +183,7 @@ func (c *copier) index(s *rebuild.Segment, kind format.FileKind) ([]byte, bool) 
 // Snapshot writes a producer snapshot at each segment's start and end. After a clean shutdown, a broker that finds none
 // forgets the open transactions; and it never uploads a segment to tiered storage without the one at its end.
 func (c *copier) Snapshot(s rebuild.Snapshot) error {
-	if !s.AtSegmentBoundary || s.Offset < c.placement.logStart {
+	if !s.AtSegmentBoundary || s.Offset < c.topicAndStart.logStart {
 		return nil
 	}
 	return c.write(format.SegmentFileName(s.Offset, format.SnapshotFile), s.Data, s.Path)
@@ -194,7 +194,7 @@ func (c *copier) write(name string, data []byte, modelPath string) error {
 	if c.stage == nil {
 		return nil
 	}
-	model := c.modelFile
+	model := c.lastLogInfo
 	if modelPath != "" {
 		if info, err := c.partition.Files.Stat(modelPath); err == nil {
 			model = info

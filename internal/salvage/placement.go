@@ -14,8 +14,8 @@ import (
 // LogStartFlag is how the user gives Options.LogStart.
 const LogStartFlag = "log-start-offset"
 
-// placement is which topic the new directory belongs to, and where its log starts.
-type placement struct {
+// topicAndStart is which topic the new directory belongs to, and where its log starts.
+type topicAndStart struct {
 	topicID string
 	// logStart is 0 unless records are to be left out. The old log start offset is in a checkpoint outside the
 	// partition's directory, so a broker that gets the copy would serve the deleted records again.
@@ -27,7 +27,7 @@ type placement struct {
 	tiered bool
 }
 
-func newPlacement(ctx context.Context, options Options, p *logdir.Partition) (place placement, err error) {
+func decideTopicAndStart(ctx context.Context, options Options, p *logdir.Partition) (place topicAndStart, err error) {
 	own, unread := p.Whole().TopicID()
 	if unread != nil && !rebuild.IsCorrupt(unread) {
 		return place, logdir.InputError(p.Whole().TopicIDFile, unread)
@@ -43,16 +43,16 @@ func newPlacement(ctx context.Context, options Options, p *logdir.Partition) (pl
 		place.likelyLogStart = likely
 		if unread := p.CheckpointWarnings(sidefile.LogStartOffsets); len(unread) > 0 {
 			return place, fmt.Errorf("%s: nothing was written: in %s, %s. Give --%s %d to leave them out, or 0 to copy them",
-				unread[0].File, p.Name(), logdir.LikelyDeleted(likely), LogStartFlag, likely)
+				unread[0].File, p.Name(), logdir.LikelyDeletedMessage(likely), LogStartFlag, likely)
 		}
 	}
 	if start > max(0, first) {
 		place.logStart = start
 	}
-	if _, below := rebuild.EpochsLost(p); !below || start >= first || p.RequestedFile != nil {
+	if _, below := rebuild.EpochsLostFinding(p); !below || start >= first || p.RequestedFile != nil {
 		return place, nil
 	}
-	image, err := imageFor(ctx, options, p)
+	image, err := readImage(ctx, options, p)
 	if err != nil || !rebuild.MayBeTiered(p, image) {
 		return place, err
 	}

@@ -17,17 +17,17 @@ func (e *Refusal) Error() string {
 
 // refuseIfAmbiguous refuses the copy if its log start offset lies beyond its end, or if neither the files nor the user
 // say how a transaction ended, or where an aborted one began.
-func (c *copier) checkDecided(ctx context.Context, outcome *rebuild.Outcome) error {
+func (c *copier) refuseIfAmbiguous(ctx context.Context, outcome *rebuild.Result) error {
 	p := c.partition
-	if c.placement.logStart > outcome.End {
+	if c.topicAndStart.logStart > outcome.End {
 		return fmt.Errorf("%s: nothing was written: its log start offset %d is beyond its end at %d, so every record counts as deleted. To copy them all, give --%s 0",
-			p.Path(), c.placement.logStart, outcome.End, LogStartFlag)
+			p.Path(), c.topicAndStart.logStart, outcome.End, LogStartFlag)
 	}
 	var questions []finding.Finding
 	for _, t := range outcome.Undecided() {
 		questions = append(questions, rebuild.DescribeMarker(p, t).With(finding.Undecided))
 	}
-	abandoned, err := c.options.Coordinator.AbandonedAmong(ctx, c.options.Walk(), p, c.options.Verdicts.MayBeRunning(p, outcome))
+	abandoned, err := c.options.Coordinator.AbandonedAmong(ctx, c.options.WalkOptions(), p, c.options.GivenOutcomes.MayBeRunning(p, outcome))
 	if err != nil {
 		return err
 	}

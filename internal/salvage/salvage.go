@@ -69,12 +69,12 @@ func Run(ctx context.Context, options Options, copies ...*logdir.Partition) (*Re
 	if err := options.Check(ctx, inputs...); err != nil {
 		return nil, err
 	}
-	joined, err := union.Join(ctx, options.Walk(), copies)
+	joined, err := union.Join(ctx, options.WalkOptions(), copies)
 	if err != nil {
 		return nil, err
 	}
 	options.otherReplicas = joined.Others
-	result, err := write(ctx, options, joined.Partition)
+	result, err := writeCopy(ctx, options, joined.Partition)
 	if err != nil {
 		return nil, err
 	}
@@ -88,18 +88,18 @@ func Run(ctx context.Context, options Options, copies ...*logdir.Partition) (*Re
 }
 
 // writeCopy rebuilds the partition in a hidden directory, verifies that, and gives it its name.
-func write(ctx context.Context, options Options, p *logdir.Partition) (*Result, error) {
+func writeCopy(ctx context.Context, options Options, p *logdir.Partition) (*Result, error) {
 	var model fs.FileInfo
 	if !p.Standalone {
 		model, _ = p.Files.Stat(p.Dir)
 	}
 	ignoreMisnamedEmptyLogs(p)
-	resetEpochs, err := needsNewEpochs(ctx, options, p)
+	resetEpochs, err := needsEpochReset(ctx, options, p)
 	if err != nil {
 		return nil, err
 	}
 
-	place, err := newPlacement(ctx, options, p)
+	place, err := decideTopicAndStart(ctx, options, p)
 	if err != nil {
 		return nil, err
 	}
@@ -109,18 +109,18 @@ func write(ctx context.Context, options Options, p *logdir.Partition) (*Result, 
 	job := rebuild.Job{Options: options.Options, Partition: p, Until: len(p.Segments), ResetEpochs: resetEpochs, Tiered: place.tiered, SplitAt: place.logStart}
 	outcome, err := job.Run(ctx, func() (_ rebuild.Sink, err error) {
 		c.discard()
-		if c = (&copier{Result: Result{EpochsReset: resetEpochs, TopicID: place.topicID, LikelyLogStart: place.likelyLogStart}, options: options, partition: p, placement: place}); !options.DryRun {
+		if c = (&copier{Result: Result{EpochsReset: resetEpochs, TopicID: place.topicID, LikelyLogStart: place.likelyLogStart}, options: options, partition: p, topicAndStart: place}); !options.DryRun {
 			c.stage, err = options.NewStage()
 		}
 		return c, err
 	})
-	if err = cmp.Or(err, c.fatal, p.Files.Failure()); err != nil {
+	if err = cmp.Or(err, c.stopErr, p.Files.Failure()); err != nil {
 		return nil, err
 	}
-	if outcome.Batches == 0 && c.Lost || c.modelFile == nil {
-		return nil, cmp.Or(c.failure, fmt.Errorf("%s: holds no valid batch, so nothing was written; kseg verify tells why", p.Path()))
+	if outcome.Batches == 0 && c.Lost || c.lastLogInfo == nil {
+		return nil, cmp.Or(c.firstReadErr, fmt.Errorf("%s: holds no valid batch, so nothing was written; kseg verify tells why", p.Path()))
 	}
-	if err := c.checkDecided(ctx, outcome); err != nil {
+	if err := c.refuseIfAmbiguous(ctx, outcome); err != nil {
 		return nil, err
 	}
 	c.Partitions, c.LogEndOffset = outcome.Partitions, outcome.End
@@ -131,10 +131,10 @@ func write(ctx context.Context, options Options, p *logdir.Partition) (*Result, 
 	if options.DryRun {
 		return &c.Result, nil
 	}
-	if err := c.readBack(ctx); err != nil && c.copiedIndexes && ctx.Err() == nil {
+	if err := c.verifyCopy(ctx); err != nil && c.copiedIndexes && ctx.Err() == nil {
 		c.discard()
 		options.rebuildIndexes = true
-		return write(ctx, options, p)
+		return writeCopy(ctx, options, p)
 	} else if err != nil {
 		return nil, err
 	}
@@ -169,8 +169,8 @@ func runsPast(segment logdir.Segment, next *logdir.Segment) bool {
 	return false
 }
 
-// readBack verifies the result before it is given its name.
-func (c *copier) readBack(ctx context.Context) error {
+// verifyCopy verifies the result before it is given its name.
+func (c *copier) verifyCopy(ctx context.Context) error {
 	options, dir, batches := c.options, c.stage.Dir, c.Batches
 	found := input.Resolve(logdir.LocalFiles(ctx), dir)
 	problems, read := found.Failures, int64(0)

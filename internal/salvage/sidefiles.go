@@ -24,7 +24,7 @@ import (
 )
 
 // writeSideFiles writes the files that belong to no segment.
-func (c *copier) writeSideFiles(ctx context.Context, outcome *rebuild.Outcome) error {
+func (c *copier) writeSideFiles(ctx context.Context, outcome *rebuild.Result) error {
 	if err := c.writeTopicID(); err != nil {
 		return err
 	}
@@ -38,14 +38,14 @@ func (c *copier) writeSideFiles(ctx context.Context, outcome *rebuild.Outcome) e
 }
 
 // writeEpochs makes leader-epoch-checkpoint from the batches, and from the old file where there are none.
-func (c *copier) writeEpochs(ctx context.Context, outcome *rebuild.Outcome) error {
+func (c *copier) writeEpochs(ctx context.Context, outcome *rebuild.Result) error {
 	p := c.partition
 	path := p.Whole().EpochsFile
 	if c.EpochsReset {
 		return c.write(sidefile.EpochsName, c.encodeEpochs(nil, outcome), path)
 	}
 	old, complete := p.EpochsLenient()
-	for _, run := range outcome.OutOfOrder {
+	for _, run := range outcome.OutOfOrderEpochs {
 		f := run.Finding()
 		f.Message += " They were copied unchanged."
 		c.Findings = append(c.Findings, f.With(finding.CopiedWithFault))
@@ -57,8 +57,8 @@ func (c *copier) writeEpochs(ctx context.Context, outcome *rebuild.Outcome) erro
 		f := p.Finding(finding.EpochCheckpointMismatch, path, message).Offsets(rising[at].FirstOffset, rising[at].LastOffset)
 		c.Findings = append(c.Findings, f.With(finding.CopiedWithFault))
 	}
-	if f, lost := rebuild.EpochsLost(p); lost && c.placement.tiered && len(rising) > 0 && (!complete || len(old) == 0 || old[0].Start > f.LastOffset) {
-		remoteLog, err := remote.ReadFound(ctx, c.options.Walk(), logdir.Found{Partitions: []*logdir.Partition{p}, LogDirs: c.options.SiblingDirs})
+	if f, lost := rebuild.EpochsLostFinding(p); lost && c.topicAndStart.tiered && len(rising) > 0 && (!complete || len(old) == 0 || old[0].Start > f.LastOffset) {
+		remoteLog, err := remote.ReadFound(ctx, c.options.WalkOptions(), logdir.Found{Partitions: []*logdir.Partition{p}, LogDirs: c.options.SiblingDirs})
 		if err != nil {
 			return err
 		}
@@ -74,9 +74,9 @@ func (c *copier) writeEpochs(ctx context.Context, outcome *rebuild.Outcome) erro
 }
 
 // encodeEpochs moves the first entry up past the records that were left out, as the broker does.
-func (c *copier) encodeEpochs(old epoch.History, outcome *rebuild.Outcome) []byte {
+func (c *copier) encodeEpochs(old epoch.History, outcome *rebuild.Result) []byte {
 	entries := rebuild.MergeEpochs(old, outcome.Epochs, outcome.End)
-	if c.placement.logStart > 0 {
+	if c.topicAndStart.logStart > 0 {
 		entries = rebuild.EpochsFrom(entries, c.LogStartOffset)
 	}
 	return sidefile.EncodeEpochs(entries)
@@ -104,7 +104,7 @@ func topicIDInImage(ctx context.Context, options Options, p *logdir.Partition) (
 	case schema.Topic(p.Topic) == schema.Metadata:
 		return kafka.MetadataTopicID, nil
 	}
-	image, err := imageFor(ctx, options, p)
+	image, err := readImage(ctx, options, p)
 	if err != nil {
 		return "", err
 	}
@@ -112,27 +112,27 @@ func topicIDInImage(ctx context.Context, options Options, p *logdir.Partition) (
 }
 
 // readImage replays the metadata log beside the partition or in SiblingDirs. The image is empty if there is none.
-func imageFor(ctx context.Context, options Options, p *logdir.Partition) (*metadata.Image, error) {
+func readImage(ctx context.Context, options Options, p *logdir.Partition) (*metadata.Image, error) {
 	beside := input.Resolve(p.Files, store.Join(store.Parent(store.Absolute(p.Dir)), cluster.MetadataDirName))
 	disks, err := cluster.New(logdir.Found{Partitions: beside.Partitions, LogDirs: options.SiblingDirs})
 	if err != nil {
 		return nil, err
 	}
-	return metadata.ImageOrEmpty(ctx, options.Walk(), disks)
+	return metadata.ImageOrEmpty(ctx, options.WalkOptions(), disks)
 }
 
-// needsNewEpochs reports whether the log goes into a topic whose leader epoch may be below the log's last.
+// needsEpochReset reports whether the log goes into a topic whose leader epoch may be below the log's last.
 // That leader would write falling epochs, and its followers would never catch up.
-func needsNewEpochs(ctx context.Context, options Options, p *logdir.Partition) (bool, error) {
+func needsEpochReset(ctx context.Context, options Options, p *logdir.Partition) (bool, error) {
 	id, given := kafka.ParseUUID(options.TopicID)
-	// newPlacement reports a file that cannot be read.
+	// decideTopicAndStart reports a file that cannot be read.
 	own, _ := p.Whole().TopicID()
 	history, _ := p.EpochsLenient()
 	last := max(p.LogEnd().Epoch, history.Last())
 	if !given || own == options.TopicID || last <= 0 {
 		return false, nil
 	}
-	image, err := imageFor(ctx, options, p)
+	image, err := readImage(ctx, options, p)
 	if err != nil {
 		return false, err
 	}
@@ -179,7 +179,7 @@ func (c *copier) copyKRaftSnapshot(ctx context.Context, snapshot *logdir.Segment
 				valid, c.Lost, c.Findings = false, true, append(c.Findings, f)
 			}
 		}
-		return c.fatal
+		return c.stopErr
 	})
 	if err != nil || !valid || c.options.DryRun {
 		return err

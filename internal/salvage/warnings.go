@@ -11,12 +11,12 @@ import (
 )
 
 // warnOfLosses says what else the loss of some offsets means.
-func (c *copier) warnOfLosses(outcome *rebuild.Outcome) {
+func (c *copier) warnOfLosses(outcome *rebuild.Result) {
 	p := c.partition
-	for _, t := range outcome.Transactions {
+	for _, t := range outcome.LostMarkers {
 		c.Findings = append(c.Findings, rebuild.DescribeMarker(p, t))
 	}
-	if open := outcome.Open; len(open) > 0 && p.Remote != nil && input.BucketOf(p).Local == nil {
+	if open := outcome.OpenTransactions; len(open) > 0 && p.Remote != nil && input.BucketOf(p).Local == nil {
 		message := fmt.Sprintf("Transactions are open where the bucket ends (%d), and their markers were on the broker's disk. "+
 			"read_committed consumers stop at offset %d until they are ended.", len(open), open[0].FirstOffset)
 		c.Findings = append(c.Findings, p.Finding(finding.MarkerLost, p.Path(), message).Offsets(outcome.End, finding.Unknown))
@@ -46,7 +46,7 @@ func (c *copier) warnOfLosses(outcome *rebuild.Outcome) {
 }
 
 // warnOfLowerEnd adds a finding if offsets are gone from the log's end, and returns them, or nil.
-func (c *copier) warnOfLowerEnd(outcome *rebuild.Outcome) *rebuild.Loss {
+func (c *copier) warnOfLowerEnd(outcome *rebuild.Result) *rebuild.Loss {
 	p, end := c.partition, outcome.End
 	former, tailLost := rebuild.FormerEnd(p, end, c.Findings)
 	for _, other := range c.options.otherReplicas {
@@ -55,7 +55,7 @@ func (c *copier) warnOfLowerEnd(outcome *rebuild.Outcome) *rebuild.Loss {
 	}
 	// The finding for a file that could not be read has no offsets.
 	n := len(outcome.Losses)
-	tailLost = tailLost || c.failure != nil && n > 0 && outcome.Losses[n-1].Last == finding.Unknown
+	tailLost = tailLost || c.firstReadErr != nil && n > 0 && outcome.Losses[n-1].Last == finding.Unknown
 	if former == end && !tailLost && !p.Files.Tree.Incomplete(p.Dir) {
 		// New markers may have filled the offsets that were lost.
 		if outcome.SourceEnd < end && !c.Lost {

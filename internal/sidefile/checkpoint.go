@@ -43,14 +43,14 @@ func parseAsBroker[E any](text, shape string, parse func(words []string) (E, boo
 		return nil, nil
 	}
 	if version, isNumber := javaInt(lines[0], 32); !isNumber || version != 0 {
-		return nil, malformedLine(lines, 0, "the version, 0")
+		return nil, malformedLineError(lines, 0, "the version, 0")
 	}
 	if len(lines) == 1 {
 		return nil, nil
 	}
 	count, isNumber := javaInt(lines[1], 32)
 	if !isNumber {
-		return nil, malformedLine(lines, 1, "the number of entries")
+		return nil, malformedLineError(lines, 1, "the number of entries")
 	} else if count < 0 {
 		return nil, &NumberError{MalformedError{"it counts fewer than 0 entries"}}
 	}
@@ -58,11 +58,11 @@ func parseAsBroker[E any](text, shape string, parse func(words []string) (E, boo
 	for i := 2; i < len(lines); i++ {
 		words := javaWords(lines[i])
 		if len(words) != columns {
-			return nil, malformedLine(lines, i, shape)
+			return nil, malformedLineError(lines, i, shape)
 		}
 		entry, numbers := parse(words)
 		if !numbers {
-			return nil, &NumberError{*malformedLine(lines, i, shape)}
+			return nil, &NumberError{*malformedLineError(lines, i, shape)}
 		}
 		entries = append(entries, entry)
 	}
@@ -72,7 +72,7 @@ func parseAsBroker[E any](text, shape string, parse func(words []string) (E, boo
 	return entries, nil
 }
 
-func malformedLine(lines []string, i int, expected string) *MalformedError {
+func malformedLineError(lines []string, i int, expected string) *MalformedError {
 	switch line := lines[i]; {
 	case strings.HasPrefix(line, byteOrderMark):
 		return &MalformedError{"it starts with a byte order mark"}

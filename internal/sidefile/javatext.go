@@ -49,11 +49,11 @@ func afterColon(line string) string {
 
 // javaInt is Integer.parseInt or Long.parseLong, which take the digits of any script.
 func javaInt(text string, bits int) (int64, bool) {
-	number, err := strconv.ParseInt(strings.Map(asciiDigit, text), 10, bits)
+	number, err := strconv.ParseInt(strings.Map(toASCIIDigit, text), 10, bits)
 	return number, err == nil
 }
 
-func asciiDigit(r rune) rune {
+func toASCIIDigit(r rune) rune {
 	if r > unicode.MaxASCII {
 		for _, digits := range unicode.Nd.R16 {
 			if rune(digits.Lo) <= r && r <= rune(digits.Hi) {

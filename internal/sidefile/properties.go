@@ -20,7 +20,7 @@ type Properties struct {
 	AsJava map[string]string
 }
 
-const propertiesSpace = " \t\f"
+const propertiesWhitespace = " \t\f"
 
 // ParseProperties follows java.util.Properties.load. Its only error, as in Java, is a malformed \u escape.
 func ParseProperties(data []byte) (p Properties, err error) {
@@ -40,7 +40,7 @@ func parseProperties(data []byte, decoder transform.Transformer) (map[string]str
 	var logical strings.Builder
 	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n")
 	for i, line := range lines {
-		line = strings.TrimLeft(line, propertiesSpace)
+		line = strings.TrimLeft(line, propertiesWhitespace)
 		if logical.Len() == 0 && (line == "" || line[0] == '#' || line[0] == '!') {
 			continue
 		}
@@ -68,10 +68,10 @@ func splitProperty(line string) (key, value string) {
 	for i := 0; i < len(line); i++ {
 		if line[i] == '\\' {
 			i++
-		} else if strings.IndexByte("=:"+propertiesSpace, line[i]) >= 0 {
-			value = strings.TrimLeft(line[i:], propertiesSpace)
+		} else if strings.IndexByte("=:"+propertiesWhitespace, line[i]) >= 0 {
+			value = strings.TrimLeft(line[i:], propertiesWhitespace)
 			if value != "" && (value[0] == '=' || value[0] == ':') {
-				value = strings.TrimLeft(value[1:], propertiesSpace)
+				value = strings.TrimLeft(value[1:], propertiesWhitespace)
 			}
 			return line[:i], value
 		}

@@ -32,19 +32,19 @@ func ParseQuorumState(text string) (state QuorumState, err error) {
 	if !utf8.ValidString(text) || json.NewDecoder(strings.NewReader(line)).Decode(&fields) != nil || fields == nil {
 		return NoQuorumState(), &MalformedError{"its first line is not a JSON object"}
 	}
-	version := field[int16](fields, "data_version", &err)
-	state.Leader = field[int32](fields, "leaderId", &err)
-	state.Epoch = field[int32](fields, "leaderEpoch", &err)
-	field[int32](fields, "votedId", &err)
+	version := decodeField[int16](fields, "data_version", &err)
+	state.Leader = decodeField[int32](fields, "leaderId", &err)
+	state.Epoch = decodeField[int32](fields, "leaderEpoch", &err)
+	decodeField[int32](fields, "votedId", &err)
 	switch version {
 	case 0:
-		field[string](fields, "clusterId", &err)
-		field[int64](fields, "appliedOffset", &err)
-		for _, voter := range field[[]map[string]json.RawMessage](fields, "currentVoters", &err) {
-			state.Voters = append(state.Voters, field[int32](voter, "voterId", &err))
+		decodeField[string](fields, "clusterId", &err)
+		decodeField[int64](fields, "appliedOffset", &err)
+		for _, voter := range decodeField[[]map[string]json.RawMessage](fields, "currentVoters", &err) {
+			state.Voters = append(state.Voters, decodeField[int32](voter, "voterId", &err))
 		}
 	case 1:
-		if _, isID := kafka.ParseUUID(field[string](fields, "votedDirectoryId", &err)); !isID && err == nil {
+		if _, isID := kafka.ParseUUID(decodeField[string](fields, "votedDirectoryId", &err)); !isID && err == nil {
 			err = errors.New("its votedDirectoryId is not an id")
 		}
 	default:
@@ -56,8 +56,8 @@ func ParseQuorumState(text string) (state QuorumState, err error) {
 	return state, nil
 }
 
-// field decodes one member of a JSON object. It keeps the first error in err.
-func field[T any](fields map[string]json.RawMessage, name string, err *error) (value T) {
+// decodeField decodes one member of a JSON object. It keeps the first error in err.
+func decodeField[T any](fields map[string]json.RawMessage, name string, err *error) (value T) {
 	if json.Unmarshal(fields[name], &value) != nil && *err == nil {
 		*err = fmt.Errorf("it has no %s that can be read", name)
 	}

@@ -17,7 +17,7 @@ var (
 )
 
 // EachDataRun calls visit for each run of pages below end that are not all zeros. A run is valid during the call.
-func Pages(ctx context.Context, file io.ReaderAt, end int64, visit func(position int64, run []byte) error) error {
+func EachDataRun(ctx context.Context, file io.ReaderAt, end int64, visit func(position int64, run []byte) error) error {
 	buffer := buffers.Get().(*[64 * PageSize]byte)
 	defer buffers.Put(buffer)
 	for position := int64(0); position < end; {
@@ -29,8 +29,8 @@ func Pages(ctx context.Context, file io.ReaderAt, end int64, visit func(position
 			return err
 		}
 		for len(rest) > 0 {
-			isZero, n := zeroPage(rest), 0
-			for n < len(rest) && zeroPage(rest[n:]) == isZero {
+			isZero, n := startsWithZeroPage(rest), 0
+			for n < len(rest) && startsWithZeroPage(rest[n:]) == isZero {
 				n = min(n+PageSize, len(rest))
 			}
 			if !isZero {
@@ -44,7 +44,7 @@ func Pages(ctx context.Context, file io.ReaderAt, end int64, visit func(position
 	return nil
 }
 
-func zeroPage(data []byte) bool {
+func startsWithZeroPage(data []byte) bool {
 	n := min(len(data), PageSize)
 	return bytes.Equal(data[:n], zeros[:n])
 }

@@ -29,7 +29,7 @@ func (pr *Predictor) predictCleaner(ctx context.Context, p *Partition) error {
 	s, log := p.Settings, p.asLog(p.Segments)
 	cleaner := &Cleaner{Checkpoint: p.Partition.Checkpointed(sidefile.CleanerOffsets)}
 	compaction := policy.Compaction{
-		MinRatio: s.MinDirtyRatio.Value, MinLag: s.MinLagMs.Value, MaxLag: s.MaxLagMs.Value, Now: pr.Now,
+		MinDirtyRatio: s.MinDirtyRatio.Value, MinLagMs: s.MinCompactionLagMs.Value, MaxLagMs: s.MaxCompactionLagMs.Value, Now: pr.Now,
 		Disabled: !s.CleanerRuns(), Checkpoint: cleaner.Checkpoint, FirstUnstable: -1, FirstDamaged: -1,
 	}
 	if p.FirstDamage != nil {
@@ -45,12 +45,12 @@ func (pr *Predictor) predictCleaner(ctx context.Context, p *Partition) error {
 		return nil
 	}}
 	// Only a producer snapshot has a transaction whose batches retention has deleted.
-	if p.transactional || p.LogStartOffset > 0 {
+	if p.hasTransactions || p.LogStartOffset > 0 {
 		if err := txn.Scan(ctx, pr.options, []*logdir.Partition{p.Partition}, request); err != nil {
 			return err
 		}
 	}
-	if cleaner.Cleaning = log.Clean(compaction); cleaner.Reason == policy.DamagedBatch {
+	if cleaner.Cleaning = log.PredictCleaning(compaction); cleaner.Reason == policy.DamagedBatch {
 		cleaner.Due, cleaner.MayFail = false, p.FirstDamage.LengthValid
 	}
 	p.Cleaner = cleaner

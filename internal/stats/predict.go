@@ -22,17 +22,17 @@ type Request struct {
 	// PredictRetention asks what retention would do with each segment. A limit that RetentionMs or RetentionBytes does
 	// not give is the topic's. If the topic's limit is not known, a default is assumed with UseTopicLimits, and
 	// otherwise the limit is off.
-	Retention, TopicLimits bool
-	Millis, Bytes          *int64
-	Cleaner                bool
+	PredictRetention, UseTopicLimits bool
+	RetentionMs, RetentionBytes      *int64
+	PredictCleaner                   bool
 	// ServerProperties has the settings of server.properties, by name.
-	File map[string]string
+	ServerProperties map[string]string
 }
 
 // Predictor says what brokers will do to their partitions.
 type Predictor struct {
 	Request
-	// Metadata is the state that settings came from, if TopicLimits or PredictCleaner needed one.
+	// Metadata is the state that settings came from, if UseTopicLimits or PredictCleaner needed one.
 	Metadata *metadata.State
 
 	options   walk.Options
@@ -54,7 +54,7 @@ type settingsSource struct {
 // that must be the disks of one cluster.
 func NewPredictor(options walk.Options, found logdir.Found, request Request, reporter finding.Reporter) (*Predictor, error) {
 	disks, err := cluster.New(found)
-	if err != nil && (request.TopicLimits || request.Cleaner) {
+	if err != nil && (request.UseTopicLimits || request.PredictCleaner) {
 		return nil, err
 	}
 	return &Predictor{Request: request, options: options, cluster: disks, sideFiles: &walk.SideFiles{Reporter: reporter}, sources: map[*logdir.LogDir]*settingsSource{}}, nil
@@ -65,7 +65,7 @@ func (pr *Predictor) Apply(ctx context.Context, p *Partition) error {
 	if err := pr.sideFiles.CheckCheckpoints(p.Partition, sidefile.LogStartOffsets, sidefile.HighWatermarks); err != nil {
 		return err
 	}
-	asked := pr.Retention || pr.Cleaner
+	asked := pr.PredictRetention || pr.PredictCleaner
 	// Unless the topic is tiered, a checkpoint below the first segment is merely behind.
 	if _, _, startsBelow := p.Partition.OffsetsBelowLocal(); len(p.Segments) == 0 || !asked && !startsBelow {
 		return nil
@@ -98,17 +98,17 @@ func (pr *Predictor) Apply(ctx context.Context, p *Partition) error {
 	}
 	if schema.Topic(p.Partition.Topic) == schema.Metadata {
 		for _, s := range p.Segments {
-			s.Verdict = policy.MetadataLog
+			s.RetentionDecision = policy.MetadataLog
 		}
 		return nil
 	}
-	p.Settings, p.SettingsUnknown = &log, doubt
-	if pr.Retention {
+	p.Settings, p.WhySettingsUnknown = &log, doubt
+	if pr.PredictRetention {
 		if err := pr.predictRetention(ctx, b, p); err != nil {
 			return err
 		}
 	}
-	if pr.Cleaner && log.Cleanup.Value.Compact {
+	if pr.PredictCleaner && log.Cleanup.Value.Compact {
 		return pr.predictCleaner(ctx, p)
 	}
 	return nil
@@ -123,20 +123,20 @@ func (pr *Predictor) settingsFor(ctx context.Context, p *logdir.Partition) (b *s
 	if known := pr.sources[scope]; known != nil {
 		return known, nil
 	}
-	if b = (&settingsSource{Sources: settings.Sources{File: pr.File}, cluster: pr.cluster}); b.cluster == nil {
+	if b = (&settingsSource{Sources: settings.Sources{ServerProperties: pr.ServerProperties}, cluster: pr.cluster}); b.cluster == nil {
 		if b.cluster, err = cluster.New(logdir.Found{Partitions: []*logdir.Partition{p}}); err != nil {
 			return nil, err
 		}
 	}
 	request := metadata.Request{Reporter: walk.FailuresOnly{Reporter: pr.sideFiles.Reporter}}
-	if pr.Retention || pr.Cleaner {
+	if pr.PredictRetention || pr.PredictCleaner {
 		request.Reporter = pr.sideFiles.Reporter
 	}
 	state, err := metadata.Read(ctx, pr.options, b.cluster, request)
 	if pr.sources[scope] = b; state != nil {
 		b.Image = state.Image
 	}
-	if pr.TopicLimits || pr.Cleaner {
+	if pr.UseTopicLimits || pr.PredictCleaner {
 		pr.Metadata = state
 	}
 	return b, err

@@ -31,9 +31,9 @@ func (p *Partition) setSegmentTimes(sideFiles *walk.SideFiles) (warnings []findi
 		indexed, known := s.LargestIndexedTime()
 		if !known && s.TimeIndex != "" {
 			_, err := p.Partition.Files.ReadFile(s.TimeIndex)
-			sideFiles.Check(s.TimeIndex, err)
+			sideFiles.ReportReadError(s.TimeIndex, err)
 		}
-		indexDiffers := known && !s.Remote && s.Sealed() && indexed != s.MaxTimestamp && s.MaxTimestamp >= 0 && s.Formats[0] == 0 && !p.Incomplete
+		indexDiffers := known && !s.Remote && s.Trimmed() && indexed != s.MaxTimestamp && s.MaxTimestamp >= 0 && s.BatchesByMagic[0] == 0 && !p.Incomplete
 		if indexDiffers {
 			message := fmt.Sprintf("Retention uses this index's largest timestamp, %d, and not that of the records, %d.", indexed, s.MaxTimestamp)
 			if s.recoveredAtStart() {
@@ -61,5 +61,5 @@ func (p *Partition) setSegmentTimes(sideFiles *walk.SideFiles) (warnings []findi
 // recoveredAtStart reports whether the broker would rebuild the segment's indexes at its start.
 func (s *Segment) recoveredAtStart() bool {
 	p := s.Partition
-	return s.Index == "" || !s.Sealed() || p.RunningOrCrashed() && s.Next > p.Checkpointed(sidefile.RecoveryPoints)
+	return s.Index == "" || !s.Trimmed() || p.RunningOrCrashed() && s.Next > p.Checkpointed(sidefile.RecoveryPoints)
 }

@@ -43,8 +43,8 @@ type Counts struct {
 	// MinTimestamp and MaxTimestamp are -1 if no record has a time.
 	MinTimestamp, MaxTimestamp int64
 	// BatchesByMagic counts the batches of each message format.
-	Formats [3]int64
-	Codecs  [format.Zstd + 1]CodecUse
+	BatchesByMagic [3]int64
+	Codecs         [format.Zstd + 1]CodecUse
 }
 
 // NoCounts gives the Counts of no batches.
@@ -57,8 +57,8 @@ func (c *Counts) Add(other *Counts) {
 	c.Records += other.Records
 	c.Tombstones += other.Tombstones
 	c.addTimes(other.MinTimestamp, other.MaxTimestamp)
-	for magic, batches := range other.Formats {
-		c.Formats[magic] += batches
+	for magic, batches := range other.BatchesByMagic {
+		c.BatchesByMagic[magic] += batches
 	}
 	for codec, use := range other.Codecs {
 		c.Codecs[codec].Batches += use.Batches
@@ -86,9 +86,9 @@ type Segment struct {
 	Padding int64
 
 	// The fields below are set by a Predictor. The broker counts the segment's age from Time.
-	Time       int64
-	TimeSource TimeSource
-	Verdict    policy.Verdict
+	Time              int64
+	TimeSource        TimeSource
+	RetentionDecision policy.Decision
 
 	// firstTime is the first batch's largest timestamp.
 	firstTime int64
@@ -111,12 +111,12 @@ type Partition struct {
 
 	// The fields below are set by a Predictor, if its Request asks for them.
 	Settings *settings.Log
-	// SettingsUnknown is why the topic's own settings are not known, if they are not.
-	SettingsUnknown settings.UnknownReason
-	Retention       *Retention
-	Cleaner         *Cleaner
+	// WhySettingsUnknown is why the topic's own settings are not known, if they are not.
+	WhySettingsUnknown settings.UnknownReason
+	Retention          *Retention
+	Cleaner            *Cleaner
 
-	transactional bool
+	hasTransactions bool
 }
 
 // Damage is the place of a damaged batch.
@@ -132,8 +132,8 @@ func Collect(ctx context.Context, options walk.Options, partitions []*logdir.Par
 		inOrder := func(result *Partition) error {
 			return disk.InOrder(result.Partition, func() error { return done(result) })
 		}
-		scan := walk.Partitions{Depth: walk.Records, Visit: func(p *logdir.Partition) walk.Visitor {
-			return &collector{AnswerReporter: walk.AnswerReporter{Reporter: disk.Reporter(p, reporter)}, done: inOrder, result: &Partition{Partition: p, Counts: NoCounts()}}
+		scan := walk.Partitions{Depth: walk.Records, NewVisitor: func(p *logdir.Partition) walk.Visitor {
+			return &collector{CompletenessReporter: walk.CompletenessReporter{Reporter: disk.Reporter(p, reporter)}, done: inOrder, result: &Partition{Partition: p, Counts: NoCounts()}}
 		}}
 		return scan.Run(ctx, disk.Options, disk.Partitions)
 	})
@@ -142,7 +142,7 @@ func Collect(ctx context.Context, options walk.Options, partitions []*logdir.Par
 // collector is the walk.Visitor that fills in one Partition, result, and gives it to done. segment is the one being
 // read.
 type collector struct {
-	walk.AnswerReporter
+	walk.CompletenessReporter
 	done    func(*Partition) error
 	result  *Partition
 	segment *Segment
@@ -163,27 +163,27 @@ func (c *collector) Batch(b *walk.Batch) error {
 	if s.Batches++; s.Batches == 1 {
 		s.firstTime = b.MaxTimestamp
 	}
-	c.result.transactional = c.result.transactional || b.Transactional()
-	s.Formats[b.Magic]++
+	c.result.hasTransactions = c.result.hasTransactions || b.Transactional()
+	s.BatchesByMagic[b.Magic]++
 	s.LastOffset = b.LastOffset
 	if !b.Control() {
 		s.Records += int64(max(0, b.Count))
 	}
 	if b.MaxTimestamp > s.MaxTimestamp {
 		s.MaxTimestampOffset = b.LastOffset
-		if b.Read && b.LatestTime == b.MaxTimestamp {
+		if b.RecordsRead && b.LatestTime == b.MaxTimestamp {
 			s.MaxTimestampOffset = b.FirstOffsetOfLatest
 		}
 	}
 	earliest := max(b.MaxTimestamp, format.NoTimestamp)
-	if b.Read && b.EarliestTime >= 0 {
+	if b.RecordsRead && b.EarliestTime >= 0 {
 		earliest = b.EarliestTime
 	}
 	s.addTimes(earliest, b.MaxTimestamp)
 	if codec := b.Codec(); codec.Known() {
 		s.Codecs[codec].add(b)
 	}
-	if b.Read && !b.Control() {
+	if b.RecordsRead && !b.Control() {
 		s.Tombstones += int64(b.Tombstones)
 	}
 	c.result.BatchSizes[bits.Len32(uint32(b.Size))]++
@@ -204,7 +204,7 @@ func (c *collector) noteUnusable(b *walk.Batch) {
 
 func (c *CodecUse) add(b *walk.Batch) {
 	c.Batches++
-	if !b.Read {
+	if !b.RecordsRead {
 		return
 	}
 	stored := int64(b.UncompressedSize)

@@ -83,8 +83,8 @@ func (s *scene) predict(request Request) (result *Partition) {
 func (s *scene) expect(file map[string]string, want string) {
 	s.Helper()
 	var words []string
-	for _, segment := range s.predict(Request{Now: today, Retention: true, TopicLimits: true, File: file}).Segments {
-		words = append(words, strings.TrimSuffix(string(segment.Verdict)+"/"+string(segment.TimeSource), "/records"))
+	for _, segment := range s.predict(Request{Now: today, PredictRetention: true, UseTopicLimits: true, ServerProperties: file}).Segments {
+		words = append(words, strings.TrimSuffix(string(segment.RetentionDecision)+"/"+string(segment.TimeSource), "/records"))
 	}
 	if got := strings.Join(append(words, s.codes...), " "); got != want {
 		s.Errorf("got %q, want %q", got, want)
@@ -93,7 +93,7 @@ func (s *scene) expect(file map[string]string, want string) {
 
 func TestCountsAreThoseOfTheInput(t *testing.T) {
 	p := newScene(t, 40, 20, 20, -1).predict(Request{})
-	if p.Records != 4 || p.Formats[2] != 4 || p.MinTimestamp != today-40*dayMs || p.MaxTimestamp != today+dayMs || p.LogEndOffset != 4 {
+	if p.Records != 4 || p.BatchesByMagic[2] != 4 || p.MinTimestamp != today-40*dayMs || p.MaxTimestamp != today+dayMs || p.LogEndOffset != 4 {
 		t.Errorf("got %+v", p)
 	}
 	if periods := p.WriteTimeline.Periods; len(periods) != 3 || periods[1].Bytes != p.Bytes/2 {
@@ -136,7 +136,7 @@ func TestWhatHoldsTheCleanerBack(t *testing.T) {
 	s := newScene(t, 3, 2, 1)
 	expect := func(want string) {
 		t.Helper()
-		c := s.predict(Request{Now: today, Cleaner: true, File: map[string]string{"log.cleanup.policy": "compact"}}).Cleaner
+		c := s.predict(Request{Now: today, PredictCleaner: true, ServerProperties: map[string]string{"log.cleanup.policy": "compact"}}).Cleaner
 		if got := fmt.Sprint(c.Due, c.MayFail, c.From, c.To, " ", c.Reason, " ", c.Limit); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
@@ -165,10 +165,10 @@ func TestATieredPartitionGoesByItsLocalLimits(t *testing.T) {
 	if p := s.predict(Request{}); p.LogStartOffset != 84 || p.Segments[0].BaseOffset <= 84 {
 		t.Errorf("the log starts at %d, and its files at %d", p.LogStartOffset, p.Segments[0].BaseOffset)
 	}
-	p := s.predict(Request{Now: today, Retention: true, TopicLimits: true, Bytes: new(int64(0))})
+	p := s.predict(Request{Now: today, PredictRetention: true, UseTopicLimits: true, RetentionBytes: new(int64(0))})
 	last := p.Segments[len(p.Segments)-1]
-	if r := p.Retention; !r.RemoteEndKnown || r.RemoteEnd != last.BaseOffset || last.Verdict != "not-uploaded" || p.Segments[0].Verdict != "size" {
-		t.Errorf("got %+v, and the verdict %s", r, last.Verdict)
+	if r := p.Retention; !r.RemoteEndKnown || r.RemoteEnd != last.BaseOffset || last.RetentionDecision != "not-uploaded" || p.Segments[0].RetentionDecision != "size" {
+		t.Errorf("got %+v, and the verdict %s", r, last.RetentionDecision)
 	}
 	if own := p.Retention.Overridden; len(own) != 1 || own[0].Name != "local.retention.bytes" {
 		t.Errorf("the topic's own limits are %+v", own)

@@ -18,35 +18,35 @@ import (
 // Meter wraps the stores that read from a disk or a network. It limits their total rate, and keeps the first
 // failure, which a caller may have treated as a missing file.
 type Meter struct {
-	limiter         *rate.Limiter
-	failure, denied atomic.Pointer[fs.PathError]
+	limiter                   *rate.Limiter
+	firstFailure, firstDenied atomic.Pointer[fs.PathError]
 }
 
-// Limit sets how many bytes may be read a second. Call it before any read.
-func (m *Meter) Limit(bytesPerSecond int64) {
+// SetRateLimit sets how many bytes may be read a second. Call it before any read.
+func (m *Meter) SetRateLimit(bytesPerSecond int64) {
 	// A twentieth of a second's worth at a time keeps the load even.
 	m.limiter = rate.NewLimiter(rate.Limit(bytesPerSecond), int(max(1, min(bytesPerSecond/20, math.MaxInt32))))
 }
 
 // FirstFailure is the first error of the disk or the network itself, as opposed to a missing or forbidden file, or nil.
-func (m *Meter) FirstFailure() *fs.PathError { return m.failure.Load() }
+func (m *Meter) FirstFailure() *fs.PathError { return m.firstFailure.Load() }
 
 // FirstDenied is the first error that denies permission, or nil.
-func (m *Meter) FirstDenied() *fs.PathError { return m.denied.Load() }
+func (m *Meter) FirstDenied() *fs.PathError { return m.firstDenied.Load() }
 
 // Wrap returns s with its reads limited and its failures recorded.
 func (m *Meter) Wrap(s Store) Store { return &meteredStore{s, m} }
 
 func (m *Meter) recordError(op, path string, err error) error {
 	if errors.Is(err, fs.ErrPermission) {
-		m.denied.CompareAndSwap(nil, &fs.PathError{Op: op, Path: path, Err: err})
+		m.firstDenied.CompareAndSwap(nil, &fs.PathError{Op: op, Path: path, Err: err})
 	}
 	aboutTheFile := []error{
 		io.EOF, fs.ErrNotExist, fs.ErrPermission, ErrDanglingLink, context.Canceled,
 		syscall.ENOTDIR, syscall.EISDIR, syscall.ELOOP, syscall.ENAMETOOLONG, syscall.ENXIO, syscall.ESPIPE,
 	}
 	if err != nil && !slices.ContainsFunc(aboutTheFile, func(kind error) bool { return errors.Is(err, kind) }) {
-		m.failure.CompareAndSwap(nil, &fs.PathError{Op: op, Path: path, Err: err})
+		m.firstFailure.CompareAndSwap(nil, &fs.PathError{Op: op, Path: path, Err: err})
 	}
 	return err
 }

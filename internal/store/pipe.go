@@ -32,8 +32,8 @@ func (t *Tree) SetStdin(ctx context.Context, stdin io.Reader) *Pipe {
 	return t.pipes[Stdin]
 }
 
-// Pipe opens a named pipe, once, and waits for its writer: until one comes, it looks empty.
-func (t *Tree) Pipe(ctx context.Context, path string) (*Pipe, error) {
+// OpenPipe opens a named pipe, once, and waits for its writer: until one comes, it looks empty.
+func (t *Tree) OpenPipe(ctx context.Context, path string) (*Pipe, error) {
 	t.mutex.RLock()
 	pipe := t.pipes[path]
 	t.mutex.RUnlock()

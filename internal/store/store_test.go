@@ -33,7 +33,7 @@ func TestFilesAndStandardInputShareOneRate(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		tree, start := store.NewTree(store.Local{}), time.Now()
-		tree.Meter.Limit(1000)
+		tree.Meter.SetRateLimit(1000)
 		file, err := tree.Open(ctx, path)
 		if err != nil {
 			t.Fatal(err)

@@ -39,10 +39,10 @@ type holeBatch struct {
 // Cleaner.shouldRetainRecord: a record stays if it is the last committed one of its key below cleanedUpTo.
 type holeCleaner struct {
 	*hole
-	upTo    int64
-	batches []holeBatch
+	cleanedUpTo int64
+	batches     []holeBatch
 	// heldBytes is the size of the records in batches.
-	size int
+	heldBytes int
 	// latestOffsets has the offset of the last committed record of each key in the hole, and openTransactions, by
 	// producer, the offsets of those keys that wait for a marker.
 	latestOffsets    map[string]int64
@@ -53,7 +53,7 @@ type holeCleaner struct {
 // is false if the other replica lacks some of the later records, since those may be tombstones that the best replica
 // has dropped.
 func (s *layout) compactHole(h *hole, upTo int64) (runs []run, known bool) {
-	c := &holeCleaner{hole: h, upTo: upTo, latestOffsets: map[string]int64{}, openTransactions: map[int64]map[string]int64{}}
+	c := &holeCleaner{hole: h, cleanedUpTo: upTo, latestOffsets: map[string]int64{}, openTransactions: map[int64]map[string]int64{}}
 	valid, segments := s.validUpTo(h.first), s.partition.Segments
 	if valid < upTo {
 		return nil, false
@@ -74,7 +74,7 @@ func (s *layout) compactHole(h *hole, upTo int64) (runs []run, known bool) {
 // add takes in the other replica's next batch. It reports false if that cannot be read, crosses the end of what is
 // compacted of the hole, or exceeds maxBytesToCompact.
 func (c *holeCleaner) add(segment *logdir.Segment, b *decode.Piece) (readable bool) {
-	inHole, keys := b.BaseOffset < min(c.next, c.upTo), c.latestOffsets
+	inHole, keys := b.BaseOffset < min(c.next, c.cleanedUpTo), c.latestOffsets
 	batch := holeBatch{run: run{segment: segment, position: b.Position, size: b.Size, first: b.BaseOffset, next: b.LastOffset + 1}, header: b.Header}
 	if b.Transactional() && !b.Control() {
 		keys = c.openTransactions[b.ProducerID]
@@ -87,7 +87,7 @@ func (c *holeCleaner) add(segment *logdir.Segment, b *decode.Piece) (readable bo
 			c.endTransaction(b.ProducerID, bytes.Equal(record.Key, format.Commit.Key()))
 			continue
 		}
-		if _, wanted := c.latestOffsets[string(record.Key)]; record.Key == nil || record.Offset >= c.upTo || !wanted && !inHole {
+		if _, wanted := c.latestOffsets[string(record.Key)]; record.Key == nil || record.Offset >= c.cleanedUpTo || !wanted && !inHole {
 			continue
 		} else if !wanted {
 			c.latestOffsets[string(record.Key)] = math.MinInt64
@@ -98,13 +98,13 @@ func (c *holeCleaner) add(segment *logdir.Segment, b *decode.Piece) (readable bo
 		}
 		if keys[string(record.Key)] = record.Offset; inHole {
 			record.Key, record.Value, record.Headers = bytes.Clone(record.Key), bytes.Clone(record.Value), slices.Clone(record.Headers)
-			batch.records, c.size = append(batch.records, record), c.size+len(record.Key)+len(record.Value)+len(record.Headers)
+			batch.records, c.heldBytes = append(batch.records, record), c.heldBytes+len(record.Key)+len(record.Value)+len(record.Headers)
 		}
 	}
 	if inHole {
 		c.batches = append(c.batches, batch)
 	}
-	return c.size <= maxBytesToCompact && (!inHole || b.LastOffset < min(c.next, c.upTo))
+	return c.heldBytes <= maxBytesToCompact && (!inHole || b.LastOffset < min(c.next, c.cleanedUpTo))
 }
 
 func (c *holeCleaner) endTransaction(producer int64, committed bool) {
@@ -126,7 +126,7 @@ func (c *holeCleaner) retainedRuns() (runs []run, known bool) {
 		if !b.header.Control() && len(kept) != int(b.header.Count) {
 			b.header.Attributes &^= format.AttrCodecMask
 			var err error
-			if b.data, err = format.EncodeBatch(b.header, kept...); err != nil {
+			if b.replacement, err = format.EncodeBatch(b.header, kept...); err != nil {
 				return nil, false
 			}
 		}

@@ -21,7 +21,7 @@ type run struct {
 	afterDamage  bool
 	damagedBytes int64
 	// replacement, if set, is a batch that is written instead of the bytes at position.
-	data []byte
+	replacement []byte
 }
 
 func byFirstOffset(a, b run) int { return cmp.Compare(a.first, b.first) }
@@ -41,13 +41,13 @@ type layout struct {
 	// every valid batch.
 	startsRun func(first, next int64) bool
 	// nextRun gathers what is known of the run to come, and nextOffset follows the last valid batch.
-	nextRun run
-	next    int64
+	nextRun    run
+	nextOffset int64
 }
 
 func readLayout(ctx context.Context, options walk.Options, p *logdir.Partition, startsRun func(first, next int64) bool) (*layout, error) {
 	s := &layout{partition: p, cleanedUpTo: p.Checkpointed(sidefile.CleanerOffsets), seekable: p.RequestedFile == nil, startsRun: startsRun}
-	read := walk.Partitions{Depth: walk.Records, Visit: func(*logdir.Partition) walk.Visitor { return s }}
+	read := walk.Partitions{Depth: walk.Records, NewVisitor: func(*logdir.Partition) walk.Visitor { return s }}
 	if err := read.Run(ctx, options, []*logdir.Partition{p}); err != nil {
 		return nil, err
 	}
@@ -80,7 +80,7 @@ func (s *layout) Batch(b *walk.Batch) error {
 	n := len(s.runs) - 1
 	adjacent := n >= 0 && s.runs[n].segment == s.nextRun.segment && s.runs[n].position+s.runs[n].size == b.Position && !s.nextRun.afterDamage
 	// A gap that the cleaner's checkpoint does not explain says nothing of how far the cleaner has come.
-	gapBefore, gapInside := adjacent && first > s.next || b.Position == 0 && first > s.nextRun.segment.Offset, b.Count >= 0 && int64(b.Count) < next-first
+	gapBefore, gapInside := adjacent && first > s.nextOffset || b.Position == 0 && first > s.nextRun.segment.Offset, b.Count >= 0 && int64(b.Count) < next-first
 	if gapBefore && first > s.cleanedUpTo || gapInside && next > s.cleanedUpTo {
 		s.cleanedUpTo = math.MaxInt64
 	}
@@ -89,6 +89,6 @@ func (s *layout) Batch(b *walk.Batch) error {
 		s.runs, n = append(s.runs, s.nextRun), n+1
 	}
 	s.runs[n].size, s.runs[n].next = s.runs[n].size+b.Size, next
-	s.nextRun, s.next = run{segment: s.nextRun.segment}, next
+	s.nextRun, s.nextOffset = run{segment: s.nextRun.segment}, next
 	return nil
 }

@@ -17,7 +17,7 @@ import (
 
 // holeFiller is invalid bytes that stand for offsets that no replica has. Without it, the gap would look like the log
 // cleaner's.
-var lostBytes = bytes.Repeat([]byte{0xff}, format.HeaderSize)
+var holeFiller = bytes.Repeat([]byte{0xff}, format.HeaderSize)
 
 // makeOverlay rewrites each segment that a filled hole touches.
 func (j *joiner) makeOverlay() error {
@@ -61,7 +61,7 @@ func (j *joiner) makeOverlay() error {
 			next = j.segmentBases[i+1]
 		}
 		touched := func(h *hole) bool { return (len(h.runs) > 0 || h.fullyRestored) && h.first <= next && base <= h.next }
-		if old := p.SegmentAt(base); old != nil && i > 0 && j.request.Follower && base >= j.end {
+		if old := p.SegmentWithBase(base); old != nil && i > 0 && j.request.Follower && base >= j.end {
 			j.removeIndexes(base, next)
 			j.overlay.Remove(old.Path)
 		} else if slices.ContainsFunc(j.holes, touched) || j.request.Follower && next >= j.end {
@@ -75,7 +75,7 @@ func (j *joiner) makeOverlay() error {
 }
 
 // switchToOverlay sets Partition to the partition as the overlay has it.
-func (j *joiner) listOverlay() error {
+func (j *joiner) switchToOverlay() error {
 	p := j.Partition
 	if len(j.overlay.Changes(p.Dir)) == 0 {
 		return nil
@@ -92,7 +92,7 @@ func (j *joiner) writeSegment(base, next int64, runs []run) error {
 	p, content, sources := j.Partition, &overlay.Content{}, map[*logdir.Segment]*overlay.Source{}
 	for _, r := range runs {
 		if r.segment == nil {
-			content.Append(lostBytes)
+			content.Append(holeFiller)
 			continue
 		}
 		if sources[r.segment] == nil {
@@ -110,12 +110,12 @@ func (j *joiner) writeSegment(base, next int64, runs []run) error {
 			}
 			sources[r.segment] = new(overlay.Source(func(ctx context.Context) (store.File, error) { return files.Tree.Open(ctx, path) }))
 		}
-		if content.Append(r.data); r.data == nil {
+		if content.Append(r.replacement); r.replacement == nil {
 			content.AppendRangeOf(sources[r.segment], r.position, r.size)
 		}
 	}
 	path := p.SegmentPath(base, format.LogFile)
-	if old := p.SegmentAt(base); old != nil {
+	if old := p.SegmentWithBase(base); old != nil {
 		path = old.Path
 	}
 	j.removeIndexes(base, next)
@@ -126,7 +126,7 @@ func (j *joiner) writeSegment(base, next int64, runs []run) error {
 // removeIndexes removes the indexes that give positions in the old log. The .txnindex gives offsets, and stays as
 // evidence unless the log may be cut.
 func (j *joiner) removeIndexes(base, next int64) {
-	if old := j.Partition.SegmentAt(base); old != nil {
+	if old := j.Partition.SegmentWithBase(base); old != nil {
 		for _, kind := range logdir.IndexKinds {
 			if path := old.IndexPath(kind); path != "" && (kind != format.TxnIndexFile || j.request.Follower) {
 				j.overlay.Remove(path)
@@ -143,7 +143,7 @@ func (j *joiner) removeIndexes(base, next int64) {
 // WithoutPositions corrects a finding about a joined log, whose byte positions match no file.
 func (r *Result) WithoutPositions(f finding.Finding) finding.Finding {
 	if r.overlay != nil && r.overlay.Changed(f.File) && f.Position != finding.Unknown {
-		if f.IsDamage() && f.Length%int64(len(lostBytes)) == 0 {
+		if f.IsDamage() && f.Length%int64(len(holeFiller)) == 0 {
 			f.Message = "No replica has a valid batch that can take the place of these offsets."
 		}
 		return f.Bytes(finding.Unknown, finding.Unknown, finding.Unknown)

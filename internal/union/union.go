@@ -86,19 +86,19 @@ func Join(ctx context.Context, options walk.Options, copies []*logdir.Partition)
 		return nil, err
 	}
 	ranked := cluster.Rank(copies, -1)
-	j, err := cluster.ReadBest(ranked, func(r cluster.Replica) (*joiner, cluster.ReadOutcome, error) {
+	j, err := cluster.ReadBest(ranked, func(r cluster.Replica) (*joiner, cluster.ReadResult, error) {
 		j, err := newJoiner(ctx, options, Request{Replica: r.Partition, Others: copies})
 		if err != nil {
-			return nil, cluster.ReadOutcome{}, err
+			return nil, cluster.ReadResult{}, err
 		}
-		return j, cluster.ReadOutcome{End: r.End, Incomplete: len(j.holes) > 0}, nil
+		return j, cluster.ReadResult{End: r.End, Incomplete: len(j.holes) > 0}, nil
 	})
 	if err != nil {
 		return nil, err
 	}
 	for _, other := range ranked {
 		if other.Partition != j.Partition {
-			if err := j.fillFrom(ctx, options, other.Partition); err != nil {
+			if err := j.fillFromReplica(ctx, options, other.Partition); err != nil {
 				return nil, err
 			}
 		}
@@ -110,7 +110,7 @@ func Join(ctx context.Context, options walk.Options, copies []*logdir.Partition)
 	if err := j.makeOverlay(); err != nil {
 		return nil, err
 	}
-	if err = j.listOverlay(); err == nil && bucket != nil {
+	if err = j.switchToOverlay(); err == nil && bucket != nil {
 		j.Partition, err = bucket.JoinedTo(j.Partition)
 	}
 	return &j.Result, err
@@ -124,7 +124,7 @@ func Fill(ctx context.Context, options walk.Options, request Request) (FillResul
 		return FillResult{}, err
 	}
 	for _, other := range request.Others {
-		if err := j.fillFrom(ctx, options, other); err != nil {
+		if err := j.fillFromReplica(ctx, options, other); err != nil {
 			return FillResult{}, err
 		}
 	}
@@ -194,8 +194,8 @@ func (j *joiner) findHoles(copies []*logdir.Partition) {
 	}
 }
 
-// holeOf is the hole that has all of these offsets, if no run has been found for any of them.
-func (j *joiner) holeOf(first, next int64) *hole {
+// unfilledHoleOf is the hole that has all of these offsets, if no run has been found for any of them.
+func (j *joiner) unfilledHoleOf(first, next int64) *hole {
 	i := sort.Search(len(j.holes), func(i int) bool { return j.holes[i].next >= next })
 	if i == len(j.holes) || first < j.holes[i].previousEnd || next <= j.holes[i].first || j.holes[i].fullyRestored {
 		return nil
@@ -207,7 +207,7 @@ func (j *joiner) holeOf(first, next int64) *hole {
 }
 
 // fillFromReplica fills holes from another replica, up to where that has diverged.
-func (j *joiner) fillFrom(ctx context.Context, options walk.Options, other *logdir.Partition) error {
+func (j *joiner) fillFromReplica(ctx context.Context, options walk.Options, other *logdir.Partition) error {
 	within := walk.Unbounded
 	if offset, diverged := cluster.DivergingOffset(j.Partition, other); diverged {
 		message := "This replica has diverged from " + j.Partition.Dir + ", which has the later leader epoch or the longer log."
@@ -229,7 +229,7 @@ func (j *joiner) fillHoles(ctx context.Context, options walk.Options, other *log
 		if !within.Contains(first) || !within.Contains(next-1) {
 			return nil
 		}
-		return j.holeOf(first, next)
+		return j.unfilledHoleOf(first, next)
 	}
 	// A run lies wholly in one hole or in none, in one segment of the joined log, and on one side of its cleaner's offset.
 	var inHole *hole

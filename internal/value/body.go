@@ -16,14 +16,14 @@ import (
 // bodyDecoder decodes what follows a schema id, with a given schema.
 type bodyDecoder struct {
 	// framing is the value of --framing.
-	framing  Framing
-	out      emit.Buffer
-	protobuf protobuf.Decoder
-	indexes  []int64
+	framing        Framing
+	out            emit.Buffer
+	protobuf       protobuf.Decoder
+	messageIndexes []int64
 
-	zlib     io.ReadCloser
-	source   bytes.Reader
-	inflated bytes.Buffer
+	zlib       io.ReadCloser
+	compressed bytes.Reader
+	inflated   bytes.Buffer
 }
 
 // fitsExactly reports whether the last decoding has used all bytes, and found every Protobuf field in the schema.
@@ -31,7 +31,7 @@ func (b *bodyDecoder) fitsExactly(last Decoded) bool {
 	return last.usedAllBytes() && !b.protobuf.SkippedFields
 }
 
-func (b *bodyDecoder) decodeUnframed(c *codec, data []byte) Decoded {
+func (b *bodyDecoder) decodeUnframed(c *compiledSchema, data []byte) Decoded {
 	if c.err != nil {
 		return Decoded{SchemaID: -1, Err: c.err}
 	}
@@ -41,7 +41,7 @@ func (b *bodyDecoder) decodeUnframed(c *codec, data []byte) Decoded {
 }
 
 // decodeFramed decodes a frame's body. named is the message that the user named, if c stands in for the frame's schema.
-func (b *bodyDecoder) decodeFramed(c *codec, f *frame, named *protobuf.Message) Decoded {
+func (b *bodyDecoder) decodeFramed(c *compiledSchema, f *frame, named *protobuf.Message) Decoded {
 	err := c.err
 	if err == nil && f.zlib {
 		err = b.inflate(f)
@@ -69,38 +69,38 @@ func (b *bodyDecoder) decodeFramed(c *codec, f *frame, named *protobuf.Message) 
 	return result
 }
 
-// maxInflated limits the body of a compressed frame. Its JSON could not be larger.
-const maxInflated = 128 << 20
+// maxInflatedBytes limits the body of a compressed frame. Its JSON could not be larger.
+const maxInflatedBytes = 128 << 20
 
 // inflate replaces the frame's body with the decompressed one.
 func (b *bodyDecoder) inflate(f *frame) (err error) {
-	b.source.Reset(f.body)
+	b.compressed.Reset(f.body)
 	if b.zlib == nil {
-		b.zlib, err = zlib.NewReader(&b.source)
+		b.zlib, err = zlib.NewReader(&b.compressed)
 	} else {
-		err = b.zlib.(zlib.Resetter).Reset(&b.source, nil)
+		err = b.zlib.(zlib.Resetter).Reset(&b.compressed, nil)
 	}
 	// One large value should not hold its memory for the rest of the run.
 	if b.inflated.Reset(); b.inflated.Cap() > 1<<20 {
 		b.inflated = bytes.Buffer{}
 	}
 	if err == nil {
-		_, err = b.inflated.ReadFrom(io.LimitReader(b.zlib, maxInflated+1))
+		_, err = b.inflated.ReadFrom(io.LimitReader(b.zlib, maxInflatedBytes+1))
 	}
 	switch {
 	case err != nil:
 		return fmt.Errorf("its body cannot be decompressed: %w", err)
-	case b.inflated.Len() > maxInflated:
-		return fmt.Errorf("its body decompresses to more than the limit of %d MiB", maxInflated>>20)
-	case b.source.Len() > 0:
-		return fmt.Errorf("%d bytes follow its compressed body", b.source.Len())
+	case b.inflated.Len() > maxInflatedBytes:
+		return fmt.Errorf("its body decompresses to more than the limit of %d MiB", maxInflatedBytes>>20)
+	case b.compressed.Len() > 0:
+		return fmt.Errorf("%d bytes follow its compressed body", b.compressed.Len())
 	}
 	f.zlib, f.rest, f.body = false, b.inflated.Bytes(), b.inflated.Bytes()
 	return nil
 }
 
-func (b *bodyDecoder) decodeAvroJSON(c *codec, text []byte) Decoded {
-	if err := checkText(text); err != nil {
+func (b *bodyDecoder) decodeAvroJSON(c *compiledSchema, text []byte) Decoded {
+	if err := checkUTF8AndDepth(text); err != nil {
 		return schemaMismatch(c, err)
 	}
 	body, err := c.avro.FromJSON(text)
@@ -110,7 +110,7 @@ func (b *bodyDecoder) decodeAvroJSON(c *codec, text []byte) Decoded {
 	return b.decodeBody(c, nil, body, false)
 }
 
-func (b *bodyDecoder) decodeBody(c *codec, message *protobuf.Message, body []byte, withoutLength bool) Decoded {
+func (b *bodyDecoder) decodeBody(c *compiledSchema, message *protobuf.Message, body []byte, withoutLength bool) Decoded {
 	b.out.Reset(len(body))
 	b.protobuf.SkippedFields = false
 	var trailing int
@@ -131,15 +131,15 @@ func (b *bodyDecoder) decodeBody(c *codec, message *protobuf.Message, body []byt
 	return Decoded{JSON: b.out.JSON, SchemaID: c.id, Trailing: trailing, UnknownFields: b.protobuf.SkippedFields}
 }
 
-func schemaMismatch(c *codec, err error) Decoded {
+func schemaMismatch(c *compiledSchema, err error) Decoded {
 	return Decoded{SchemaID: c.id, Err: fmt.Errorf("it does not fit %s: %w", c.label, err)}
 }
 
-func checkText(text []byte) error {
+func checkUTF8AndDepth(text []byte) error {
 	if !utf8.Valid(text) {
 		return emit.ErrNotUTF8
 	}
-	if tooDeep(text) {
+	if isNestedTooDeep(text) {
 		return emit.ErrTooDeep
 	}
 	return nil
@@ -147,7 +147,7 @@ func checkText(text []byte) error {
 
 // compactJSON writes the body of a JSON Schema value. Like a consumer by default, it does not check it against the schema.
 func compactJSON(out *emit.Buffer, text []byte) error {
-	if err := checkText(text); err != nil {
+	if err := checkUTF8AndDepth(text); err != nil {
 		return err
 	}
 	buffer := bytes.NewBuffer(out.JSON)
@@ -158,7 +158,7 @@ func compactJSON(out *emit.Buffer, text []byte) error {
 	return nil
 }
 
-func tooDeep(text []byte) bool {
+func isNestedTooDeep(text []byte) bool {
 	if len(text) <= emit.MaxDepth {
 		return false
 	}

@@ -31,8 +31,8 @@ func (s Side) unframed() bool  { return s.Format == Avro || s.Format == Protobuf
 func (s Side) disabled() bool  { return !s.unframed() && s.Format != "" && s.Format != "auto" }
 func (s Side) namesType() bool { return s.unframed() || s.Type != "" && !s.disabled() }
 
-// flag returns the flag with which the user chose a type. name is "key" or "value".
-func (s Side) flag(name string) string {
+// typeFlag returns the flag with which the user chose a type. name is "key" or "value".
+func (s Side) typeFlag(name string) string {
 	if s.Type == "" {
 		return fmt.Sprintf("--%s-format %s", name, s.Format)
 	}
@@ -43,8 +43,8 @@ func (s Side) flag(name string) string {
 // needs it. Any number of workers may use it, each through a Decoder of its own.
 type Catalogue struct {
 	registries []registry.Source
-	// remote says that a registry is asked over HTTP.
-	remote bool
+	// hasRemoteRegistry says that a registry is asked over HTTP.
+	hasRemoteRegistry bool
 	// glue has the saved replies of AWS Glue, by the id of the schema version.
 	glue       map[registry.GUID]*registry.Schema
 	framing    Framing
@@ -57,11 +57,11 @@ type Catalogue struct {
 type sidePlan struct {
 	Side
 	// fromFile is the type that Side names, if a schema file has it.
-	fromFile *codec
+	fromFile *compiledSchema
 }
 
 // compiledSchema is a schema that is ready to decode with, or the reason why there is none.
-type codec struct {
+type compiledSchema struct {
 	// id is -1 if it is not known.
 	id int64
 	// label is what errors call the schema.
@@ -70,7 +70,7 @@ type codec struct {
 	// missing says that no registry has the schema.
 	missing bool
 	// conflicting are the schemas that have this id, if there are several. Then err says so.
-	conflicting []*codec
+	conflicting []*compiledSchema
 
 	// If err, avro and protobuf are all nil, the body is JSON text.
 	avro     *avro.Type
@@ -84,9 +84,9 @@ func isUnavailable(err error) bool {
 	return is
 }
 
-// byRef returns the compiled schema for an id or GUID. An error must stop the command.
-func (c *Catalogue) byRef(ref schemaRef, use registry.Use) (*codec, error) {
-	none := &codec{id: ref.id, missing: true}
+// schemaByRef returns the compiled schema for an id or GUID. An error must stop the command.
+func (c *Catalogue) schemaByRef(ref schemaRef, use registry.Use) (*compiledSchema, error) {
+	none := &compiledSchema{id: ref.id, missing: true}
 	if ref.idKind >= confluentGUID {
 		none.id = -1
 	}
@@ -137,8 +137,8 @@ func (c *Catalogue) byRef(ref schemaRef, use registry.Use) (*codec, error) {
 	return none, nil
 }
 
-// logs returns the registries that are not asked over HTTP.
-func (c *Catalogue) logs() (logs []*registry.Log) {
+// logRegistries returns the registries that are not asked over HTTP.
+func (c *Catalogue) logRegistries() (logs []*registry.Log) {
 	for _, source := range c.registries {
 		if log, isLog := source.(*registry.Log); isLog {
 			logs = append(logs, log)
@@ -157,9 +157,9 @@ func (c *Catalogue) subjectFor(use registry.Use) (registry.Source, string, error
 	return nil, "", nil
 }
 
-// byName returns the schema for unframed bytes whose type is in no schema file. It takes the latest version
+// schemaByName returns the schema for unframed bytes whose type is in no schema file. It takes the latest version
 // of the subject with the type's name, or else of the topic's own subject.
-func (c *Catalogue) byName(side Side, use registry.Use) (*codec, error) {
+func (c *Catalogue) schemaByName(side Side, use registry.Use) (*compiledSchema, error) {
 	for _, source := range c.registries {
 		if side.Type == "" {
 			break
@@ -171,14 +171,14 @@ func (c *Catalogue) byName(side Side, use registry.Use) (*codec, error) {
 		}
 	}
 	source, subject, err := c.subjectFor(use)
-	for _, log := range c.logs() {
+	for _, log := range c.logRegistries() {
 		// A subject that is permanently deleted may still have its text in the log.
 		if _, notFound := log.ByVersion(use.Subject(), registry.Latest); source == nil && notFound == nil {
 			source, subject = log, use.Subject()
 		}
 	}
 	if source == nil || err != nil {
-		return &codec{id: -1, err: fmt.Errorf("it has no schema id, and the registry has no subject %s", use.Subject())}, err
+		return &compiledSchema{id: -1, err: fmt.Errorf("it has no schema id, and the registry has no subject %s", use.Subject())}, err
 	}
 	schema, err := source.ByVersion(subject, registry.Latest)
 	switch {
@@ -187,5 +187,5 @@ func (c *Catalogue) byName(side Side, use registry.Use) (*codec, error) {
 	case isUnavailable(err):
 		return nil, err
 	}
-	return &codec{id: -1, err: err}, nil
+	return &compiledSchema{id: -1, err: err}, nil
 }

@@ -26,8 +26,8 @@ func matchingNames(name string, fullNames []string) []string {
 // errNoSuchType is not yet fatal, because a registry may have the type.
 var errNoSuchType = errors.New("no schema file has such a type")
 
-// codec compiles the type that side names. sideName is "key" or "value".
-func (s *fileSchemas) codec(side Side, sideName string) (*codec, error) {
+// compileNamedType compiles the type that side names. sideName is "key" or "value".
+func (s *fileSchemas) compileNamedType(side Side, sideName string) (*compiledSchema, error) {
 	var names []string
 	if side.Format != Protobuf {
 		names = s.avroNames(side.Type)
@@ -42,18 +42,18 @@ func (s *fileSchemas) codec(side Side, sideName string) (*codec, error) {
 	}
 	switch {
 	case len(chosen) == 0 && len(names) == 0:
-		return nil, fmt.Errorf("%s: %w", side.flag(sideName), errNoSuchType)
+		return nil, fmt.Errorf("%s: %w", side.typeFlag(sideName), errNoSuchType)
 	case len(chosen) == 0:
 		return nil, fmt.Errorf("--%s-type %s: %w; they have %s", sideName, side.Type, errNoSuchType, finding.JoinFirst(names, 12))
 	case len(chosen) > 1:
 		return nil, fmt.Errorf("say with --%s-type which type the %ss have: %s", sideName, sideName, finding.JoinFirst(chosen, 12))
 	}
-	c := &codec{id: -1, label: chosen[0]}
+	c := &compiledSchema{id: -1, label: chosen[0]}
 	var err error
 	if slices.Contains(names[:records], c.label) {
-		c.avro, err = s.avroType(c.label)
+		c.avro, err = s.compileAvro(c.label)
 	} else {
-		c.protobuf, c.message, err = s.protobufType(c.label)
+		c.protobuf, c.message, err = s.compileProtobuf(c.label)
 	}
 	if err != nil {
 		return nil, err
@@ -73,7 +73,7 @@ func (s *fileSchemas) avroNames(wanted string) (names []string) {
 	return slices.Compact(names)
 }
 
-func (s *fileSchemas) avroType(name string) (*avro.Type, error) {
+func (s *fileSchemas) compileAvro(name string) (*avro.Type, error) {
 	var definers []int
 	for i, document := range s.avro {
 		if slices.Contains(document.Names(), name) || document.RootName() == "" && filepath.Base(s.avroPaths[i]) == name {
@@ -94,7 +94,7 @@ func (s *fileSchemas) avroType(name string) (*avro.Type, error) {
 	return t, nil
 }
 
-func (s *fileSchemas) protobufType(name string) (*protobuf.Schema, *protobuf.Message, error) {
+func (s *fileSchemas) compileProtobuf(name string) (*protobuf.Schema, *protobuf.Message, error) {
 	definers := s.definedIn[name]
 	if len(definers) > 1 {
 		return nil, nil, fmt.Errorf("%s and %s both define %s; give only one of them", definers[0].Name(), definers[1].Name(), name)

@@ -15,16 +15,16 @@ import (
 // compiler compiles the schemas of registries: each only once, even one that many others refer to.
 type compiler struct {
 	mutex    sync.Mutex
-	compiled map[namedSchema]*codec
+	compiled map[schemaAndName]*compiledSchema
 	// documents and files are the referenced schemas, parsed. origins says where a Protobuf file has come from.
 	documents map[*registry.Schema]*avro.Document
-	files     map[namedSchema]*protobuf.File
+	files     map[schemaAndName]*protobuf.File
 	origins   map[*protobuf.File]origin
 	linker    protobuf.Linker
 }
 
 // schemaAndName is a key of the caches. name is a type in the schema, "" for the whole, or the path that imports it.
-type namedSchema struct {
+type schemaAndName struct {
 	schema *registry.Schema
 	name   string
 }
@@ -34,18 +34,18 @@ type origin struct {
 	schema *registry.Schema
 }
 
-func (c *compiler) compile(source registry.Source, schema *registry.Schema, name string) (*codec, error) {
+func (c *compiler) compile(source registry.Source, schema *registry.Schema, name string) (*compiledSchema, error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if c.compiled == nil {
-		c.compiled, c.documents = map[namedSchema]*codec{}, map[*registry.Schema]*avro.Document{}
-		c.files, c.origins, c.linker.Find = map[namedSchema]*protobuf.File{}, map[*protobuf.File]origin{}, c.imported
+		c.compiled, c.documents = map[schemaAndName]*compiledSchema{}, map[*registry.Schema]*avro.Document{}
+		c.files, c.origins, c.linker.Find = map[schemaAndName]*protobuf.File{}, map[*protobuf.File]origin{}, c.findImport
 	}
-	key := namedSchema{schema, name}
+	key := schemaAndName{schema, name}
 	if known := c.compiled[key]; known != nil {
 		return known, nil
 	}
-	made := &codec{id: -1, label: "its schema"}
+	made := &compiledSchema{id: -1, label: "its schema"}
 	if schema.ID != 0 {
 		made.id, made.label = int64(schema.ID), schemaRef{id: int64(schema.ID)}.String()
 	}
@@ -53,9 +53,9 @@ func (c *compiler) compile(source registry.Source, schema *registry.Schema, name
 	switch schema.Type {
 	case registry.JSON:
 	case registry.Avro:
-		made.avro, err = c.avroType(source, schema, name)
+		made.avro, err = c.compileAvro(source, schema, name)
 	case registry.Protobuf:
-		made.protobuf, made.message, err = c.protobufType(source, schema, name)
+		made.protobuf, made.message, err = c.compileProtobuf(source, schema, name)
 	default:
 		err = fmt.Errorf("its type is %q, which kseg does not know", schema.Type)
 	}
@@ -70,8 +70,8 @@ func (c *compiler) compile(source registry.Source, schema *registry.Schema, name
 }
 
 // compileConflicting compiles each of the schemas that one id has stood for.
-func (c *compiler) compileConflicting(source registry.Source, conflict *registry.ConflictError) (*codec, error) {
-	made := &codec{id: int64(conflict.ID), err: conflict}
+func (c *compiler) compileConflicting(source registry.Source, conflict *registry.ConflictError) (*compiledSchema, error) {
+	made := &compiledSchema{id: int64(conflict.ID), err: conflict}
 	for _, schema := range conflict.Schemas {
 		rival, err := c.compile(source, schema, "")
 		if err != nil {
@@ -82,8 +82,8 @@ func (c *compiler) compileConflicting(source registry.Source, conflict *registry
 	return made, nil
 }
 
-func (c *compiler) avroType(source registry.Source, schema *registry.Schema, name string) (*avro.Type, error) {
-	others, err := c.avroReferences(source, schema)
+func (c *compiler) compileAvro(source registry.Source, schema *registry.Schema, name string) (*avro.Type, error) {
+	others, err := c.parseAvroReferences(source, schema)
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +99,7 @@ func (c *compiler) avroType(source registry.Source, schema *registry.Schema, nam
 	return root.Compile(name, others)
 }
 
-func (c *compiler) avroReferences(source registry.Source, schema *registry.Schema) ([]*avro.Document, error) {
+func (c *compiler) parseAvroReferences(source registry.Source, schema *registry.Schema) ([]*avro.Document, error) {
 	referenced, err := registry.Referenced(source, schema)
 	if err != nil {
 		return nil, err
@@ -114,14 +114,14 @@ func (c *compiler) avroReferences(source registry.Source, schema *registry.Schem
 		}
 		c.documents[r.Schema] = documents[i]
 		// An error here only keeps the types from being shared. It is met again if they are needed.
-		if others, err := c.avroReferences(source, r.Schema); err == nil {
+		if others, err := c.parseAvroReferences(source, r.Schema); err == nil {
 			documents[i].CompileShared(others)
 		}
 	}
 	return documents, nil
 }
 
-func (c *compiler) protobufType(source registry.Source, schema *registry.Schema, name string) (*protobuf.Schema, *protobuf.Message, error) {
+func (c *compiler) compileProtobuf(source registry.Source, schema *registry.Schema, name string) (*protobuf.Schema, *protobuf.Message, error) {
 	// This checks the limit on references, and fetches them, before the linker keeps any result.
 	if _, err := registry.Referenced(source, schema); err != nil {
 		return nil, nil, err
@@ -147,7 +147,7 @@ func (c *compiler) protobufType(source registry.Source, schema *registry.Schema,
 }
 
 func (c *compiler) parseProtobuf(source registry.Source, schema *registry.Schema, path string) (*protobuf.File, error) {
-	key := namedSchema{schema, path}
+	key := schemaAndName{schema, path}
 	if c.files[key] == nil {
 		file, err := protobuf.Parse(path, schema.Text)
 		if err != nil {
@@ -159,7 +159,7 @@ func (c *compiler) parseProtobuf(source registry.Source, schema *registry.Schema
 }
 
 // findImport looks for path among the references of the importing schema, and then among theirs.
-func (c *compiler) imported(from *protobuf.File, path string) (*protobuf.File, error) {
+func (c *compiler) findImport(from *protobuf.File, path string) (*protobuf.File, error) {
 	o, registered := c.origins[from]
 	if !registered {
 		return nil, nil

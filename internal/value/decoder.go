@@ -28,9 +28,9 @@ type Decoder struct{ key, value sideDecoder }
 
 // NewDecoder makes a decoder.
 func (c *Catalogue) NewDecoder() *Decoder {
-	newSide := func(plan sidePlan, name string, headers *sideHeaders) sideDecoder {
+	newSide := func(plan sidePlan, name string, headers *headerNames) sideDecoder {
 		return sideDecoder{
-			catalogue: c, sidePlan: plan, headers: headers, use: registry.Use{Side: name}, codecs: map[schemaRef]*codec{},
+			catalogue: c, sidePlan: plan, headers: headers, use: registry.Use{Side: name}, schemasByRef: map[schemaRef]*compiledSchema{},
 			bodyDecoder: bodyDecoder{framing: c.framing},
 		}
 	}
@@ -48,20 +48,20 @@ func (d *Decoder) Value(topic string, r *format.Record) (Decoded, error) {
 	return d.value.decode(topic, r.Value, r.Headers)
 }
 
-// maxCached limits a decoder's cache of schemas, because each bad record can have another id.
-const maxCached = 4096
+// maxCachedSchemas limits a decoder's cache of schemas, because each bad record can have another id.
+const maxCachedSchemas = 4096
 
 // sideDecoder decodes the keys, or the values.
 type sideDecoder struct {
 	catalogue *Catalogue
 	sidePlan
-	headers *sideHeaders
+	headers *headerNames
 
 	// These fields cache look-ups for the current topic, so that workers seldom take the catalogue's locks.
-	use    registry.Use
-	codecs map[schemaRef]*codec
+	use          registry.Use
+	schemasByRef map[schemaRef]*compiledSchema
 	// fromRegistry is the type that the user named, if no schema file has it.
-	fromRegistry               *codec
+	fromRegistry               *compiledSchema
 	subjectChecked, hasSubject bool
 
 	frame frame
@@ -76,7 +76,7 @@ func (s *sideDecoder) decode(topic string, data []byte, headers format.Headers) 
 	}
 	if topic != s.use.Topic {
 		s.use.Topic, s.fromRegistry, s.subjectChecked = topic, nil, false
-		clear(s.codecs)
+		clear(s.schemasByRef)
 	}
 	f, framing := &s.frame, s.catalogue.framing
 	noFrame := f.read(data, headers, s.headers, framing)
@@ -93,12 +93,12 @@ func (s *sideDecoder) decode(topic string, data []byte, headers format.Headers) 
 		return s.ifTopicHasSubject(Decoded{SchemaID: -1, Err: noFrame})
 	}
 	// Any data that begins with 1 looks like a GUID, and a running registry should not be asked for each.
-	if f.idKind == confluentGUID && !f.inHeader && s.catalogue.remote {
+	if f.idKind == confluentGUID && !f.inHeader && s.catalogue.hasRemoteRegistry {
 		if expected, err := s.topicHasSubject(); !expected {
 			return Decoded{SchemaID: -1}, err
 		}
 	}
-	c, err := s.lookUp(f.schemaRef)
+	c, err := s.lookUpSchema(f.schemaRef)
 	if err != nil {
 		return Decoded{}, err
 	}
@@ -129,25 +129,25 @@ func (s *sideDecoder) ifTopicHasSubject(result Decoded) (Decoded, error) {
 	return result, nil
 }
 
-func (s *sideDecoder) lookUp(ref schemaRef) (*codec, error) {
-	if c := s.codecs[ref]; c != nil {
+func (s *sideDecoder) lookUpSchema(ref schemaRef) (*compiledSchema, error) {
+	if c := s.schemasByRef[ref]; c != nil {
 		return c, nil
 	}
-	c, err := s.catalogue.byRef(ref, s.use)
+	c, err := s.catalogue.schemaByRef(ref, s.use)
 	if err != nil {
 		return nil, err
 	}
-	if len(s.codecs) == maxCached {
-		clear(s.codecs)
+	if len(s.schemasByRef) == maxCachedSchemas {
+		clear(s.schemasByRef)
 	}
-	s.codecs[ref] = c
+	s.schemasByRef[ref] = c
 	return c, nil
 }
 
 func (d Decoded) usedAllBytes() bool { return d.Err == nil && d.Trailing == 0 }
 
 // refusingTrailing makes an error of the bytes that are left over, for a decoding that nothing else confirms.
-func (d Decoded) refusingTrailing(c *codec) Decoded {
+func (d Decoded) refusingTrailing(c *compiledSchema) Decoded {
 	if d.Err == nil && d.Trailing > 0 {
 		return Decoded{SchemaID: d.SchemaID, Err: fmt.Errorf("it does not fit %s: %d bytes are left over", c.label, d.Trailing)}
 	}
@@ -155,7 +155,7 @@ func (d Decoded) refusingTrailing(c *codec) Decoded {
 }
 
 // decodeByID uses the schema that a registry has for the frame's id.
-func (s *sideDecoder) decodeByID(c *codec, f *frame) Decoded {
+func (s *sideDecoder) decodeByID(c *compiledSchema, f *frame) Decoded {
 	if c.conflicting != nil {
 		return s.decodeAmongConflicting(c, f)
 	}
@@ -167,7 +167,7 @@ func (s *sideDecoder) decodeByID(c *codec, f *frame) Decoded {
 }
 
 // decodeAmongConflicting gives a value only if all schemas with that id that fit the bytes give the same value.
-func (s *sideDecoder) decodeAmongConflicting(c *codec, f *frame) Decoded {
+func (s *sideDecoder) decodeAmongConflicting(c *compiledSchema, f *frame) Decoded {
 	unsure := func(why string) Decoded {
 		return Decoded{SchemaID: c.id, Err: fmt.Errorf("%w, and it fits %s; name its subject, or its type in a schema file, with --%s-type", c.err, why, s.use.Side)}
 	}
@@ -192,7 +192,7 @@ func (s *sideDecoder) decodeAmongConflicting(c *codec, f *frame) Decoded {
 
 // decodeNamed uses the type that the user named. Unframed Avro may begin like a frame, so both readings are tried.
 func (s *sideDecoder) decodeNamed(data []byte, f *frame, noFrame error) (Decoded, error) {
-	named, err := s.namedCodec()
+	named, err := s.schemaOfNamedType()
 	if err != nil {
 		return Decoded{}, err
 	}
@@ -227,19 +227,19 @@ func (s *sideDecoder) decodeNamed(data []byte, f *frame, noFrame error) (Decoded
 }
 
 // schemaOfNamedType returns the type that the user named, from a schema file or else from a registry.
-func (s *sideDecoder) namedCodec() (_ *codec, err error) {
+func (s *sideDecoder) schemaOfNamedType() (_ *compiledSchema, err error) {
 	if s.fromFile != nil {
 		return s.fromFile, nil
 	}
 	if s.fromRegistry == nil {
-		s.fromRegistry, err = s.catalogue.byName(s.Side, s.use)
+		s.fromRegistry, err = s.catalogue.schemaByName(s.Side, s.use)
 	}
 	return s.fromRegistry, err
 }
 
 // decodeFramedAs lets the named type stand in for an id that no registry can answer for.
-func (s *sideDecoder) decodeFramedAs(named *codec, f *frame) (Decoded, error) {
-	c, err := s.lookUp(f.schemaRef)
+func (s *sideDecoder) decodeFramedAs(named *compiledSchema, f *frame) (Decoded, error) {
+	c, err := s.lookUpSchema(f.schemaRef)
 	if err != nil {
 		return Decoded{}, err
 	}

@@ -93,7 +93,7 @@ type framing struct{ topic, header, value, want string }
 func (f framing) record() *format.Record {
 	r := &format.Record{Value: []byte(f.value)}
 	if f.header != "" {
-		r.Headers = append(header(valueHeader, "replaced by the next"), header(valueHeader, f.header)...)
+		r.Headers = append(header(confluentValueHeader, "replaced by the next"), header(confluentValueHeader, f.header)...)
 	}
 	return r
 }

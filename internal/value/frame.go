@@ -35,10 +35,10 @@ const (
 	magicGUID = 1
 	magicGlue = 3
 
-	gluePlain, glueZlib = 0, 5
+	glueUncompressed, glueZlib = 0, 5
 
-	keyHeader   = "__key_schema_id"
-	valueHeader = "__value_schema_id"
+	confluentKeyHeader   = "__key_schema_id"
+	confluentValueHeader = "__value_schema_id"
 )
 
 var (
@@ -92,20 +92,20 @@ type frame struct {
 	// zlib says that the body is still compressed, as Glue's may be.
 	zlib bool
 	// Apicurio's headers may say that Avro is JSON text, and give a Protobuf message's name or its Java class.
-	avroJSON        bool
-	typeName, class []byte
+	avroJSON            bool
+	typeName, javaClass []byte
 }
 
-// sideHeaders are the names of the headers for keys, or for values.
-type sideHeaders struct{ confluent, apicurioPrefix, protobufType string }
+// headerNames are the names of the headers for keys, or for values.
+type headerNames struct{ confluent, apicurioPrefix, protobufType string }
 
 var (
-	keyHeaders   = sideHeaders{keyHeader, "apicurio.key.", "apicurio.protobuf.type.key"}
-	valueHeaders = sideHeaders{valueHeader, "apicurio.value.", "apicurio.protobuf.type"}
+	keyHeaders   = headerNames{confluentKeyHeader, "apicurio.key.", "apicurio.protobuf.type.key"}
+	valueHeaders = headerNames{confluentValueHeader, "apicurio.value.", "apicurio.protobuf.type"}
 )
 
 // read takes the schema id from the headers, where the last header of a name counts, or else from the start of data.
-func (f *frame) read(data []byte, headers format.Headers, names *sideHeaders, framing Framing) error {
+func (f *frame) read(data []byte, headers format.Headers, names *headerNames, framing Framing) error {
 	*f = frame{}
 	var confluent, global, content []byte
 	var namesArtifact bool
@@ -130,7 +130,7 @@ func (f *frame) read(data []byte, headers format.Headers, names *sideHeaders, fr
 		case string(name) == "encoding":
 			f.avroJSON = string(value) == "JSON"
 		case string(name) == "msgType":
-			f.class = value
+			f.javaClass = value
 		}
 	}
 	hasApicurio := framing.allows(Apicurio) && (global != nil || content != nil || namesArtifact)
@@ -148,7 +148,7 @@ func (f *frame) read(data []byte, headers format.Headers, names *sideHeaders, fr
 		f.framing, f.inHeader, f.rest, f.body = Apicurio, true, data, data
 		return f.readApicurioID(global, content)
 	}
-	f.avroJSON, f.typeName, f.class = false, nil, nil
+	f.avroJSON, f.typeName, f.javaClass = false, nil, nil
 	return f.readPrefix(data, framing)
 }
 
@@ -188,7 +188,7 @@ func (f *frame) readPrefix(data []byte, framing Framing) error {
 			return errShortFrame
 		}
 		f.framing, f.idKind, f.guid, f.rest = Confluent, confluentGUID, registry.GUID(data[1:]), data[guidEnd:]
-	case data[0] == magicGlue && framing.allows(Glue) && len(data) >= glueEnd && (data[1] == gluePlain || data[1] == glueZlib):
+	case data[0] == magicGlue && framing.allows(Glue) && len(data) >= glueEnd && (data[1] == glueUncompressed || data[1] == glueZlib):
 		f.framing, f.idKind, f.guid, f.zlib, f.rest = Glue, glueID, registry.GUID(data[2:]), data[1] == glueZlib, data[glueEnd:]
 	default:
 		return errNoFrame
@@ -212,7 +212,7 @@ func (f *frame) mayBeUnframed(isKey bool) bool {
 
 // LooksFramed reports whether Confluent's serializer seems to have written the key or the value.
 func LooksFramed(r *format.Record) bool {
-	looks := func(data []byte, names *sideHeaders) bool {
+	looks := func(data []byte, names *headerNames) bool {
 		var f frame
 		return f.read(data, r.Headers, names, Confluent) == nil && !f.mayBeUnframed(names == &keyHeaders)
 	}

@@ -45,7 +45,7 @@ func (r *Request) Check() error {
 		case s.disabled() && s.Type != "":
 			return fmt.Errorf("--%s-type has no use with --%[1]s-format %s; leave one of them out", name, s.Format)
 		case s.namesType() && len(r.Paths) == 0:
-			return fmt.Errorf("%s needs the schema, as in: --schemas order.avsc", s.flag(name))
+			return fmt.Errorf("%s needs the schema, as in: --schemas order.avsc", s.typeFlag(name))
 		}
 		return nil
 	}
@@ -62,34 +62,34 @@ type loader struct {
 	Request
 	catalogue *Catalogue
 	// schemaFiles are the files found so far. visitedPaths has their real paths, and those of the directories already searched.
-	schemaFiles []string
-	seen        map[string]bool
+	schemaFiles  []string
+	visitedPaths map[string]bool
 }
 
 // Load reads the _schemas partitions, and compiles the types that the user named. It sends no request to a registry.
 func Load(ctx context.Context, request Request) (*Catalogue, error) {
 	c := &Catalogue{key: sidePlan{Side: request.Key}, value: sidePlan{Side: request.Value}, framing: cmp.Or(request.Framing, Auto)}
-	l := loader{Request: request, catalogue: c, seen: map[string]bool{}}
+	l := loader{Request: request, catalogue: c, visitedPaths: map[string]bool{}}
 	for _, path := range request.Paths {
-		if err := l.add(ctx, path); err != nil {
+		if err := l.addPath(ctx, path); err != nil {
 			return nil, err
 		}
 	}
 	named := c.key.namesType() || c.value.namesType()
-	if err := l.useFiles(named); err != nil {
+	if err := l.loadSchemaFiles(named); err != nil {
 		return nil, err
 	}
 	if !named && len(c.registries)+len(c.glue) == 0 {
 		l.Notice("schema files are used only for the type that you name: add --value-type NAME, or --key-type NAME")
 	}
-	if ids := registry.ConflictingIDs(c.logs()); len(ids) > 0 {
+	if ids := registry.ConflictingIDs(c.logRegistries()); len(ids) > 0 {
 		l.Notice(fmt.Sprintf("warning: an id stands for more than one schema (%s); for such an id kseg takes the first registry that has it, "+
 			"and there the topic's own subject, or else the one schema that fits", finding.JoinFirst(strings.Fields(strings.Trim(fmt.Sprint(ids), "[]")), 5)))
 	}
 	return c, nil
 }
 
-func (l *loader) add(ctx context.Context, path string) error {
+func (l *loader) addPath(ctx context.Context, path string) error {
 	if registry.IsURL(path) {
 		access, err := registry.AccessFrom(l.Getenv)
 		if err != nil {
@@ -99,7 +99,7 @@ func (l *loader) add(ctx context.Context, path string) error {
 		if err != nil {
 			return err
 		}
-		l.catalogue.registries, l.catalogue.remote = append(l.catalogue.registries, client), true
+		l.catalogue.registries, l.catalogue.hasRemoteRegistry = append(l.catalogue.registries, client), true
 		return nil
 	}
 	if err := l.Files.MountPath(path); err != nil {
@@ -122,7 +122,7 @@ func (l *loader) add(ctx context.Context, path string) error {
 			// The directory holds no Kafka files. It may hold schema files, and is listed again for them.
 		case len(logs) > 0 && isPartition && name.Topic != kafka.SchemasTopic:
 			// A partition of another topic holds no schemas.
-			l.seen[store.RealPath(failed)] = true
+			l.visitedPaths[store.RealPath(failed)] = true
 		default:
 			return failure
 		}
@@ -131,10 +131,10 @@ func (l *loader) add(ctx context.Context, path string) error {
 		return err
 	}
 	for _, p := range found.Partitions {
-		l.seen[store.RealPath(p.Dir)] = true
+		l.visitedPaths[store.RealPath(p.Dir)] = true
 	}
 	earlier := len(l.schemaFiles)
-	alreadySearched := l.seen[store.RealPath(path)] && len(found.Partitions) == 0
+	alreadySearched := l.visitedPaths[store.RealPath(path)] && len(found.Partitions) == 0
 	if info.IsDir() {
 		if err := l.addDir(ctx, path, len(logs) == 0); err != nil {
 			return err
@@ -166,18 +166,18 @@ func schemaLogs(found logdir.Found, path string) (logs []*logdir.Partition) {
 }
 
 func (l *loader) addFile(path string) {
-	if resolved := store.RealPath(path); !l.seen[resolved] {
-		l.seen[resolved], l.schemaFiles = true, append(l.schemaFiles, path)
+	if resolved := store.RealPath(path); !l.visitedPaths[resolved] {
+		l.visitedPaths[resolved], l.schemaFiles = true, append(l.schemaFiles, path)
 	}
 }
 
 // addDir adds the schema files below dir, and if withReplies is set, the saved replies of a registry.
 func (l *loader) addDir(ctx context.Context, dir string, withReplies bool) error {
 	resolved := store.RealPath(dir)
-	if l.seen[resolved] {
+	if l.visitedPaths[resolved] {
 		return nil
 	}
-	l.seen[resolved] = true
+	l.visitedPaths[resolved] = true
 	entries, err := l.Files.Tree.List(ctx, dir)
 	if err != nil {
 		return logdir.InputError(dir, err)

@@ -24,9 +24,9 @@ func (l *loader) addIfReply(path string) error {
 	return nil
 }
 
-// useFiles reads the schema files, and compiles the types that the user named. An unreadable file is an error.
+// loadSchemaFiles reads the schema files, and compiles the types that the user named. An unreadable file is an error.
 // An invalid one is left out, with a notice.
-func (l *loader) useFiles(namesType bool) error {
+func (l *loader) loadSchemaFiles(namesType bool) error {
 	// Without a named type, files add to a registry only if they are replies, which have ids.
 	onlyReplies := !namesType && len(l.catalogue.registries) > 0
 	var files fileSchemas
@@ -60,13 +60,13 @@ func (l *loader) useFiles(namesType bool) error {
 	if namesType {
 		invalid = append(invalid, files.parseReplies(replies)...)
 	}
-	if len(invalid) > 0 && len(files.avro)+len(files.text)+len(files.compiled) == 0 && len(invalid) >= len(l.schemaFiles) {
+	if len(invalid) > 0 && len(files.avro)+len(files.protoFiles)+len(files.descriptorFiles) == 0 && len(invalid) >= len(l.schemaFiles) {
 		return invalid[0]
 	}
 	for _, err := range invalid {
 		l.Notice(err.Error() + "; the file is left out")
 	}
-	files.index()
+	files.noteDefinitions()
 	files.readImport = l.readImport
 	// Workers may link more files, for an Any, and must not read.
 	defer func() { files.readImport = nil }()
@@ -80,7 +80,7 @@ func (l *loader) useFiles(namesType bool) error {
 // "value".
 func (l *loader) chooseType(files *fileSchemas, plan *sidePlan, name string) (err error) {
 	if plan.namesType() {
-		plan.fromFile, err = files.codec(plan.Side, name)
+		plan.fromFile, err = files.compileNamedType(plan.Side, name)
 	}
 	if errors.Is(err, errNoSuchType) && len(l.catalogue.registries) > 0 && (len(l.schemaFiles) == 0 || plan.Type == "") {
 		return nil

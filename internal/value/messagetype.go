@@ -18,18 +18,18 @@ import (
 //	Confluent  a count and that many indexes, as signed varints. A count of 0 means the first message.
 //	Apicurio   a length and a message Ref { string name = 1; }, then indexes as above. Each may be turned off.
 //	Glue       one unsigned varint
-var errIndexes = errors.New("its message indexes are cut off or malformed")
+var errMessageIndexes = errors.New("its message indexes are cut off or malformed")
 
 // lowestTag is that of field 1, so a body never begins with a lower byte.
 const lowestTag = 1 << 3
 
-func (b *bodyDecoder) decodeProtobuf(c *codec, f *frame, named *protobuf.Message) Decoded {
+func (b *bodyDecoder) decodeProtobuf(c *compiledSchema, f *frame, named *protobuf.Message) Decoded {
 	if f.framing == Glue {
 		index, size := binary.Uvarint(f.body)
 		if size <= 0 {
-			return Decoded{SchemaID: c.id, Err: errIndexes}
+			return Decoded{SchemaID: c.id, Err: errMessageIndexes}
 		}
-		return b.decodeIndexed(c, c.protobuf.MessageByGlueIndex(index), named, f.body[size:], func() string { return fmt.Sprint([]uint64{index}) })
+		return b.decodePickedOrNamed(c, c.protobuf.MessageByGlueIndex(index), named, f.body[size:], func() string { return fmt.Sprint([]uint64{index}) })
 	}
 	// A name that is read as indexes gives 5 for the first, and its letters for the others, so the two are not confused.
 	if name, rest := cutTypeRef(f.body); f.framing == Apicurio || f.framing == Auto && name != nil {
@@ -49,35 +49,35 @@ func (b *bodyDecoder) decodeProtobuf(c *codec, f *frame, named *protobuf.Message
 func (b *bodyDecoder) cutIndexes(data []byte) (rest []byte, err error) {
 	count, size := binary.Varint(data)
 	if size <= 0 || count < 0 || count > emit.MaxDepth {
-		return nil, errIndexes
+		return nil, errMessageIndexes
 	}
-	if rest, b.indexes = data[size:], b.indexes[:0]; count == 0 {
-		b.indexes = append(b.indexes, 0)
+	if rest, b.messageIndexes = data[size:], b.messageIndexes[:0]; count == 0 {
+		b.messageIndexes = append(b.messageIndexes, 0)
 	}
 	for range count {
 		index, size := binary.Varint(rest)
 		if size <= 0 || index < 0 {
-			return nil, errIndexes
+			return nil, errMessageIndexes
 		}
-		b.indexes, rest = append(b.indexes, index), rest[size:]
+		b.messageIndexes, rest = append(b.messageIndexes, index), rest[size:]
 	}
 	return rest, nil
 }
 
 // decodeByIndexes finds the message that b.messageIndexes lead to, and decodes body.
-func (b *bodyDecoder) decodeByIndexes(c *codec, named *protobuf.Message, body []byte) Decoded {
+func (b *bodyDecoder) decodeByIndexes(c *compiledSchema, named *protobuf.Message, body []byte) Decoded {
 	var message *protobuf.Message
-	for _, index := range b.indexes {
+	for _, index := range b.messageIndexes {
 		if message = c.protobuf.NestedMessage(message, index); message == nil {
 			break
 		}
 	}
-	return b.decodeIndexed(c, message, named, body, func() string { return fmt.Sprint(b.indexes) })
+	return b.decodePickedOrNamed(c, message, named, body, func() string { return fmt.Sprint(b.messageIndexes) })
 }
 
-// decodeIndexed decodes with the message that a frame's indexes pick, which may be nil. A schema file need not have its
+// decodePickedOrNamed decodes with the message that a frame's indexes pick, which may be nil. A schema file need not have its
 // messages in the registered order, so if the user has named another message, only the one that fits is taken.
-func (b *bodyDecoder) decodeIndexed(c *codec, picked, named *protobuf.Message, body []byte, indexes func() string) Decoded {
+func (b *bodyDecoder) decodePickedOrNamed(c *compiledSchema, picked, named *protobuf.Message, body []byte, indexes func() string) Decoded {
 	if picked != nil && (named == nil || picked == named || b.framing != Auto) {
 		return b.decodeBody(c, picked, body, false)
 	}
@@ -110,7 +110,7 @@ func cutTypeRef(data []byte) (name, rest []byte) {
 
 // decodeApicurio decodes a Protobuf body in Apicurio's framing. name is the message's short name from before the
 // body, or nil: release 2 leaves it out if it writes headers.
-func (b *bodyDecoder) decodeApicurio(c *codec, f *frame, named *protobuf.Message, name, body []byte) Decoded {
+func (b *bodyDecoder) decodeApicurio(c *compiledSchema, f *frame, named *protobuf.Message, name, body []byte) Decoded {
 	byName := func(name []byte) *protobuf.Message {
 		if named != nil && named.HasShortName(name) {
 			return named
@@ -122,7 +122,7 @@ func (b *bodyDecoder) decodeApicurio(c *codec, f *frame, named *protobuf.Message
 	}
 	message := byName(name)
 	if name == nil {
-		message = byName(f.class[bytes.LastIndexAny(f.class, ".$")+1:])
+		message = byName(f.javaClass[bytes.LastIndexAny(f.javaClass, ".$")+1:])
 	}
 	if len(body) > 0 && body[0] < lowestTag {
 		rest, err := b.cutIndexes(body)

@@ -61,7 +61,7 @@ type fileSchemas struct {
 	avro      []*avro.Document
 	avroPaths []string
 	// protoFiles were given as .proto text, and descriptorFiles in descriptor sets.
-	text, compiled []*protobuf.File
+	protoFiles, descriptorFiles []*protobuf.File
 
 	mutex  sync.Mutex
 	linker protobuf.Linker
@@ -107,26 +107,26 @@ func (s *fileSchemas) parseAs(kind fileKind, name string, data []byte) error {
 		if err != nil {
 			return err
 		}
-		s.text = append(s.text, file)
+		s.protoFiles = append(s.protoFiles, file)
 	default:
 		set, err := protobuf.ParseSet(data)
 		if err != nil {
 			return logdir.InputError(name, err)
 		}
 		for _, file := range set {
-			if !slices.ContainsFunc(s.compiled, func(f *protobuf.File) bool { return f.Name() == file.Name() }) {
-				s.compiled = append(s.compiled, file)
+			if !slices.ContainsFunc(s.descriptorFiles, func(f *protobuf.File) bool { return f.Name() == file.Name() }) {
+				s.descriptorFiles = append(s.descriptorFiles, file)
 			}
 		}
 	}
 	return nil
 }
 
-// index notes which files define each message. A descriptor set's copy of a .proto file that was also given
+// noteDefinitions notes which files define each message. A descriptor set's copy of a .proto file that was also given
 // does not count as a second definition.
-func (s *fileSchemas) index() {
-	s.linker, s.definedIn = protobuf.Linker{Find: s.imported, FindMessage: s.message}, map[string][]*protobuf.File{}
-	for _, file := range slices.Concat(s.text, s.compiled) {
+func (s *fileSchemas) noteDefinitions() {
+	s.linker, s.definedIn = protobuf.Linker{Find: s.findImport, FindMessage: s.findMessage}, map[string][]*protobuf.File{}
+	for _, file := range slices.Concat(s.protoFiles, s.descriptorFiles) {
 		for _, name := range file.Names() {
 			if !slices.ContainsFunc(s.definedIn[name], func(f *protobuf.File) bool { return strings.HasSuffix(f.Name(), "/"+file.Name()) }) {
 				s.definedIn[name] = append(s.definedIn[name], file)
@@ -135,11 +135,11 @@ func (s *fileSchemas) index() {
 	}
 }
 
-// imported finds the file whose path ends with the import's path, or else with its last element. Of
+// findImport finds the file whose path ends with the import's path, or else with its last element. Of
 // several, it takes the one nearest to the importing file.
-func (s *fileSchemas) imported(from *protobuf.File, wanted string) (*protobuf.File, error) {
+func (s *fileSchemas) findImport(from *protobuf.File, wanted string) (*protobuf.File, error) {
 	for _, suffix := range []string{"/" + wanted, "/" + path.Base(wanted)} {
-		candidates := slices.DeleteFunc(slices.Concat(s.text, s.compiled), func(f *protobuf.File) bool {
+		candidates := slices.DeleteFunc(slices.Concat(s.protoFiles, s.descriptorFiles), func(f *protobuf.File) bool {
 			return f == from || !strings.HasSuffix("/"+f.Name(), suffix)
 		})
 		if len(candidates) > 0 {
@@ -162,7 +162,7 @@ func (s *fileSchemas) imported(from *protobuf.File, wanted string) (*protobuf.Fi
 	}
 	file, err := s.readImport(from, wanted)
 	if file != nil {
-		s.text = append(s.text, file)
+		s.protoFiles = append(s.protoFiles, file)
 	}
 	return file, err
 }
@@ -178,8 +178,8 @@ func (s *fileSchemas) link(file *protobuf.File) (*protobuf.Schema, error) {
 	return s.linker.Link(file)
 }
 
-// message returns the type for a google.protobuf.Any, or nil.
-func (s *fileSchemas) message(fullName string) *protobuf.Message {
+// findMessage returns the type for a google.protobuf.Any, or nil.
+func (s *fileSchemas) findMessage(fullName string) *protobuf.Message {
 	if definers := s.definedIn[fullName]; len(definers) == 1 {
 		if schema, err := s.link(definers[0]); err == nil {
 			return schema.MessageByName(fullName)

@@ -21,11 +21,11 @@ type abortCheck struct {
 	// harmful says that a wrong entry would give a consumer the wrong records.
 	harmful bool
 
-	// unindexed counts the aborted transactions that the index lacks. The next two are the first one's entry, and the
+	// unindexedCount counts the aborted transactions that the index lacks. The next two are the first one's entry, and the
 	// offset of the last one's marker.
-	unindexed      int
-	firstUnindexed index.AbortedTxn
-	lastUnindexed  int64
+	unindexedCount      int
+	firstUnindexed      index.AbortedTxn
+	lastUnindexedOffset int64
 }
 
 func (c *abortCheck) begin(partition *partitionCheck, file *indexFile) {
@@ -54,28 +54,28 @@ func (c *abortCheck) rejectEntriesBefore(b *walk.Batch) {
 
 // add takes an abort marker, and the transaction that it ends if that has batches on disk.
 func (c *abortCheck) add(marker *walk.Batch, aborted *txn.Transaction) {
-	if c.key == marker.BaseOffset && c.unfinished() {
-		c.check(marker, aborted)
+	if c.key == marker.BaseOffset && c.hasEntry() {
+		c.checkEntry(marker, aborted)
 		c.lastValidSlot = c.slot
 		c.advance()
 		return
 	}
 	// If a marker was lost to damage, the batches before it may not be this transaction's.
-	certain := aborted != nil && aborted.FirstOffset >= c.partition.lastDamage
+	certain := aborted != nil && aborted.FirstOffset >= c.partition.afterLastDamage
 	hasRecords := certain && aborted.Records > 0
-	if first, open := c.partition.remoteOpen[marker.ProducerID]; open && c.partition.lastDamage <= c.partition.Partition.Segments[0].Offset {
+	if first, open := c.partition.remoteOpenTxns[marker.ProducerID]; open && c.partition.afterLastDamage <= c.partition.Partition.Segments[0].Offset {
 		aborted, hasRecords = &txn.Transaction{ProducerID: marker.ProducerID, FirstOffset: first, LastOffset: marker.BaseOffset}, true
 	}
 	if hasRecords && marker.BaseOffset >= c.partition.Partition.LogStart() {
-		if c.unindexed++; c.unindexed == 1 {
+		if c.unindexedCount++; c.unindexedCount == 1 {
 			c.firstUnindexed = aborted.IndexEntry()
 		}
-		c.lastUnindexed = aborted.LastOffset
+		c.lastUnindexedOffset = aborted.LastOffset
 	}
 }
 
-// readRemoteOpen reads the snapshot where a tiered partition's local log starts. checkSnapshots reports one that is not valid.
-func (c *partitionCheck) readRemoteOpen(segment *logdir.Segment) {
+// readRemoteOpenTxns reads the snapshot where a tiered partition's local log starts. checkProducerSnapshots reports one that is not valid.
+func (c *partitionCheck) readRemoteOpenTxns(segment *logdir.Segment) {
 	p := c.Partition
 	start, _, tiered := p.OffsetsBelowLocal()
 	if !tiered || segment != p.Segments[0] || !p.LogDir.UsesTiering() {
@@ -85,19 +85,19 @@ func (c *partitionCheck) readRemoteOpen(segment *logdir.Segment) {
 	if corrupt != nil || err != nil {
 		return
 	}
-	c.remoteOpen = map[int64]int64{}
+	c.remoteOpenTxns = map[int64]int64{}
 	for _, producer := range producers {
 		if producer.OpenTransactionStart >= 0 && producer.LastOffset >= start {
-			c.remoteOpen[producer.ID] = producer.OpenTransactionStart
+			c.remoteOpenTxns[producer.ID] = producer.OpenTransactionStart
 		}
 	}
 }
 
-func (c *abortCheck) check(marker *walk.Batch, aborted *txn.Transaction) {
+func (c *abortCheck) checkEntry(marker *walk.Batch, aborted *txn.Transaction) {
 	entry, p := index.ParseAbortedTxn(c.file.Entry(c.slot)), c.partition
 	// Its first batches may be gone, but only where offsets are missing.
-	startsEarly := entry.FirstOffset < 0 || entry.FirstOffset >= p.lastGap && (aborted == nil || entry.FirstOffset < aborted.FirstOffset)
-	startsLate := aborted != nil && aborted.FirstOffset >= p.lastDamage && entry.FirstOffset > max(aborted.FirstOffset, p.Partition.LogStart())
+	startsEarly := entry.FirstOffset < 0 || entry.FirstOffset >= p.afterLastGap && (aborted == nil || entry.FirstOffset < aborted.FirstOffset)
+	startsLate := aborted != nil && aborted.FirstOffset >= p.afterLastDamage && entry.FirstOffset > max(aborted.FirstOffset, p.Partition.LogStart())
 	switch {
 	case entry.Version != 0:
 		c.reject(true, fmt.Sprintf("has the unknown version %d", entry.Version))
@@ -106,7 +106,7 @@ func (c *abortCheck) check(marker *walk.Batch, aborted *txn.Transaction) {
 	case startsEarly || startsLate || entry.FirstOffset > entry.LastOffset:
 		c.reject(true, "does not start where the transaction does")
 	case c.slot < c.lastValidSlot:
-		c.reject(true, outOfOrder)
+		c.reject(true, reasonOutOfOrder)
 	case entry.LastStableOffset < 0 || aborted != nil && !c.stableOffsetFits(entry, aborted):
 		c.reject(false, fmt.Sprintf("has the last stable offset %d, which does not agree with the log", entry.LastStableOffset))
 	}
@@ -130,7 +130,7 @@ func (c *abortCheck) stableOffsetFits(entry index.AbortedTxn, aborted *txn.Trans
 
 // end rejects the entries that the log did not reach, except those from nextOffset on if the log may continue.
 func (c *abortCheck) end(nextOffset int64, mayContinue bool) {
-	for ; c.unfinished(); c.advance() {
+	for ; c.hasEntry(); c.advance() {
 		if c.key < nextOffset || !mayContinue {
 			c.reject(true, "has no abort marker in the log")
 		}

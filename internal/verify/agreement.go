@@ -26,7 +26,7 @@ func (r *forecastMerger) compareLogs(ctx context.Context, forecasts []*load.Fore
 		unusable := func(f finding.Finding) bool {
 			return f.Effect == finding.BlocksReaders || f.Effect >= finding.Discards || f.Has(finding.NotChecked)
 		}
-		log := report.Log()
+		log := report.AsLog()
 		log.IsServed = log.IsServed && !slices.ContainsFunc(report.Findings, unusable)
 		logs[at] = append(logs[at], log)
 	}
@@ -50,7 +50,7 @@ func (r *forecastMerger) compareLogs(ctx context.Context, forecasts []*load.Fore
 	return nil
 }
 
-// Log gives a partition's report in the form that package agree compares.
-func (r *Report) Log() agree.Log {
+// AsLog gives a partition's report in the form that package agree compares.
+func (r *Report) AsLog() agree.Log {
 	return agree.Log{Partition: r.Partition, End: max(0, r.End), Producers: &r.EndState, IsServed: !r.forecastInput.Incomplete}
 }

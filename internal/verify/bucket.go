@@ -73,13 +73,13 @@ func (b *buckets) run(ctx context.Context, options Options, deliver func(*Report
 			continue
 		}
 		for _, p := range found.Partitions {
-			if err := b.check(p, deliver); err != nil {
+			if err := b.checkPartition(p, deliver); err != nil {
 				return err
 			}
 		}
 	}
 	for _, p := range withoutDir {
-		if err := b.check(p, deliver); err != nil {
+		if err := b.checkPartition(p, deliver); err != nil {
 			return err
 		}
 	}

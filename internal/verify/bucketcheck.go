@@ -32,7 +32,7 @@ type findingKey struct {
 	position, offset int64
 }
 
-func (b *buckets) check(p *logdir.Partition, deliver func(*Report) error) error {
+func (b *buckets) checkPartition(p *logdir.Partition, deliver func(*Report) error) error {
 	c := &bucketCheck{buckets: b, Report: Report{Partition: p}, bucket: input.BucketOf(p), reported: map[findingKey]bool{}}
 	if p.RequestedFile == nil {
 		if c.localCopy = b.localCopyOf(c.bucket.Owner); b.remoteMetadata != nil {
@@ -69,7 +69,7 @@ func (c *bucketCheck) checkLogs() error {
 		logs = append(logs, p)
 	}
 	for _, u := range c.bucket.Segments {
-		if c.bucket.Plan.SegmentAt(u.Base) == u && !u.IsCut() || !c.mayBeFetched(u) || !u.Has(tiered.Log) {
+		if c.bucket.Plan.SegmentOf(u.Base) == u && !u.IsCut() || !c.mayBeFetched(u) || !u.Has(tiered.Log) {
 			continue
 		}
 		if spare, err := c.bucket.OneSegment(u); err != nil {
@@ -79,7 +79,7 @@ func (c *bucketCheck) checkLogs() error {
 		}
 	}
 	for _, f := range c.bucket.Findings(p) {
-		c.add(f)
+		c.addOnce(f)
 	}
 	return Run(c.ctx, c.options, logdir.Found{Partitions: logs}, func(report *Report) error {
 		if report.Partition == p {
@@ -87,8 +87,8 @@ func (c *bucketCheck) checkLogs() error {
 		}
 		c.Failures = append(c.Failures, report.Failures...)
 		for _, f := range slices.Concat(report.Findings, report.Partition.Remote.Findings(report.Partition)) {
-			if f, applies := c.forBucket(report.Partition, f); applies {
-				c.add(f)
+			if f, applies := c.adaptToBucket(report.Partition, f); applies {
+				c.addOnce(f)
 			}
 		}
 		return nil
@@ -110,19 +110,19 @@ func (c *bucketCheck) mayBeFetched(u *tiered.RemoteSegment) bool {
 	return u.Finished()
 }
 
-func (c *bucketCheck) add(f finding.Finding) {
+func (c *bucketCheck) addOnce(f finding.Finding) {
 	if at := (findingKey{f.Code, f.File, f.Position, f.FirstOffset}); !c.reported[at] {
 		c.reported[at], c.Findings = true, append(c.Findings, f)
 	}
 }
 
-// forBucket adapts a finding that was made as if the partition were on a broker's disk.
-func (c *bucketCheck) forBucket(p *logdir.Partition, f finding.Finding) (_ finding.Finding, applies bool) {
+// adaptToBucket adapts a finding that was made as if the partition were on a broker's disk.
+func (c *bucketCheck) adaptToBucket(p *logdir.Partition, f finding.Finding) (_ finding.Finding, applies bool) {
 	// checkObjects reports a remote segment's missing indexes, and an open transaction may end on the disk.
 	if f.Has(finding.LocalOnly) || f.Has(finding.Gap) && c.reportedMissing(f.FirstOffset, f.FirstOffset) {
 		return f, false
 	}
-	u := cmp.Or(input.BucketOf(p).Plan.SegmentAt(f.FirstOffset), input.RemoteSegmentOf(p.SegmentAfter(f.FirstOffset)))
+	u := cmp.Or(input.BucketOf(p).Plan.SegmentOf(f.FirstOffset), input.RemoteSegmentOf(p.SegmentAfter(f.FirstOffset)))
 	switch f.Code {
 	case finding.TimeIndexShort:
 		return f.InBucket(), u == nil || !u.IsCut()
@@ -134,7 +134,7 @@ func (c *bucketCheck) forBucket(p *logdir.Partition, f finding.Finding) (_ findi
 		f = f.WithIf(f.Severity > finding.Note && u != nil && u.ID != "", finding.NeverCompacted)
 	}
 	if f.Severity == finding.Error && f.Action == finding.RewriteSegment {
-		f.Message += c.otherCopy(f)
+		f.Message += c.otherCopySentence(f)
 	}
 	return f.InBucket(), true
 }
@@ -146,13 +146,13 @@ func (c *bucketCheck) reportedMissing(first, last int64) bool {
 	})
 }
 
-func (c *bucketCheck) onDisk(offset int64) bool {
+func (c *bucketCheck) isOnLocalDisk(offset int64) bool {
 	return c.localCopy != nil && len(c.localCopy.Segments) > 0 && offset >= c.localCopy.Segments[0].Offset
 }
 
-// otherCopy is a sentence on where else the offsets of a finding can be read, or empty.
-func (c *bucketCheck) otherCopy(f finding.Finding) string {
-	if c.onDisk(f.FirstOffset) {
+// otherCopySentence is a sentence on where else the offsets of a finding can be read, or empty.
+func (c *bucketCheck) otherCopySentence(f finding.Finding) string {
+	if c.isOnLocalDisk(f.FirstOffset) {
 		return " The disk has these offsets too."
 	}
 	for _, u := range c.bucket.Segments {

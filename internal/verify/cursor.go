@@ -6,16 +6,16 @@ import (
 	"slices"
 )
 
-const outOfOrder = "is not greater than the entry before it"
+const reasonOutOfOrder = "is not greater than the entry before it"
 
 // indexCursor goes through an index's entries in the order of one of their fields, beside the log. In a healthy index
 // that is their own order. Sorting keeps one entry with a far too large key from making the later ones look wrong too.
 type indexCursor struct {
-	count int
-	keyOf func(slot int) int64
-	// order has the slots in order of key. It is nil if the entries are in that order already.
-	order []int32
-	done  int
+	entryCount int
+	keyOf      func(slot int) int64
+	// sortedSlots has the slots in order of key. It is nil if the entries are in that order already.
+	sortedSlots []int32
+	passedCount int
 	// slot is the current entry's number in the index, and key its field. Past the last entry, key is the largest
 	// int64.
 	slot int
@@ -27,29 +27,29 @@ type indexCursor struct {
 }
 
 func newCursor(count int, keyOf func(slot int) int64) indexCursor {
-	c := indexCursor{count: count, keyOf: keyOf, done: -1, lastValidSlot: -1}
-	for slot, previous := 0, int64(math.MinInt64); slot < count && c.order == nil; slot++ {
+	c := indexCursor{entryCount: count, keyOf: keyOf, passedCount: -1, lastValidSlot: -1}
+	for slot, previous := 0, int64(math.MinInt64); slot < count && c.sortedSlots == nil; slot++ {
 		key := keyOf(slot)
 		if key < previous {
-			c.order = make([]int32, count)
+			c.sortedSlots = make([]int32, count)
 		}
 		previous = key
 	}
-	for i := range c.order {
-		c.order[i] = int32(i)
+	for i := range c.sortedSlots {
+		c.sortedSlots[i] = int32(i)
 	}
-	slices.SortStableFunc(c.order, func(a, b int32) int { return cmp.Compare(keyOf(int(a)), keyOf(int(b))) })
+	slices.SortStableFunc(c.sortedSlots, func(a, b int32) int { return cmp.Compare(keyOf(int(a)), keyOf(int(b))) })
 	c.advance()
 	return c
 }
 
 func (c *indexCursor) advance() {
-	c.done++
-	if c.slot, c.key = c.done, math.MaxInt64; !c.unfinished() {
+	c.passedCount++
+	if c.slot, c.key = c.passedCount, math.MaxInt64; !c.hasEntry() {
 		return
 	}
-	if c.order != nil {
-		c.slot = int(c.order[c.done])
+	if c.sortedSlots != nil {
+		c.slot = int(c.sortedSlots[c.passedCount])
 	}
 	c.key = c.keyOf(c.slot)
 }
@@ -61,4 +61,4 @@ func (c *indexCursor) markValid(slot int) {
 	}
 }
 
-func (c *indexCursor) unfinished() bool { return c.done < c.count }
+func (c *indexCursor) hasEntry() bool { return c.passedCount < c.entryCount }

@@ -26,12 +26,12 @@ func checkLogDir(ctx context.Context, options Options, dir *logdir.LogDir) (*Rep
 		report.Findings = append(report.Findings, f.WithIf(dir.HasBrokerFiles, finding.StopsBroker))
 	}
 	for _, path := range dir.Leftovers {
-		report.Findings = append(report.Findings, leftover(path))
+		report.Findings = append(report.Findings, leftoverFinding(path))
 	}
 	for _, which := range sidefile.Checkpoints {
 		switch file := dir.Checkpoint(which); {
 		case sidefile.IsMalformed(file.Err):
-			report.Findings = append(report.Findings, malformedCheckpoint(which, file))
+			report.Findings = append(report.Findings, malformedCheckpointFinding(which, file))
 		case file.Err != nil:
 			report.Failures = append(report.Failures, logdir.InputError(file.Path, file.Err))
 		}
@@ -42,7 +42,7 @@ func checkLogDir(ctx context.Context, options Options, dir *logdir.LogDir) (*Rep
 	return report, report.checkKRaftSnapshot(ctx, options, dir.Files, dir.Bootstrap, finding.InBootstrap)
 }
 
-func leftover(path string) finding.Finding {
+func leftoverFinding(path string) finding.Finding {
 	name, _ := format.ParseDirName(filepath.Base(path))
 	f := finding.New(finding.Leftover, path, "The broker will delete this directory. Its records were not checked; name it to check them.")
 	switch f.Topic, f.Partition = name.Topic, name.Partition; name.State {
@@ -55,7 +55,7 @@ func leftover(path string) finding.Finding {
 	return f
 }
 
-func malformedCheckpoint(which sidefile.Checkpoint, file *logdir.OffsetFile) finding.Finding {
+func malformedCheckpointFinding(which sidefile.Checkpoint, file *logdir.OffsetFile) finding.Finding {
 	f := finding.New(finding.CheckpointMalformed, file.Path, logdir.MalformedMessage(file.Err))
 	var consequence string
 	condition := finding.FailsAfterStart
@@ -114,7 +114,7 @@ func (c *partitionCheck) checkDirectory(offsets *walk.Offsets) {
 	}
 	for _, open := range c.ongoingTxns.Open() {
 		// Its marker may be among the offsets that are lost.
-		if open.LastOffset >= c.lastDamage && !offsets.EndsInDamage {
+		if open.LastOffset >= c.afterLastDamage && !offsets.EndsInDamage {
 			message := fmt.Sprintf("Producer %d has had a transaction open since offset %d.", open.ProducerID, open.FirstOffset)
 			c.add(p.Finding(finding.OpenTransaction, p.Dir, message).Offsets(open.FirstOffset, open.LastOffset))
 		}
@@ -136,22 +136,22 @@ func (c *partitionCheck) checkDirectory(offsets *walk.Offsets) {
 
 // endIsExplained reports whether an error already says that the log's end is missing.
 func (c *partitionCheck) endIsExplained(offsets *walk.Offsets) bool {
-	return offsets.EndsInDamage || slices.ContainsFunc(c.cutShort, func(f finding.Finding) bool {
+	return offsets.EndsInDamage || slices.ContainsFunc(c.cutShortFindings, func(f finding.Finding) bool {
 		return f.FirstOffset == offsets.End && f.Severity == finding.Error
 	})
 }
 
-func (c *partitionCheck) checkSnapshots(offsets *walk.Offsets) {
+func (c *partitionCheck) checkProducerSnapshots(offsets *walk.Offsets) {
 	p := c.Partition
 	reported := p.RequestedFile != nil || c.endIsExplained(offsets) || len(c.Failures) > 0
 	for _, file := range slices.Backward(p.Snapshots) {
 		producers, size, corrupt, err := p.Files.ReadSnapshot(file.Path)
 		if slices.ContainsFunc(producers, func(p index.Producer) bool { return p.OpenTransactionStart >= 0 }) {
-			c.forecastInput.SnapshotsHoldOpen = true
+			c.forecastInput.SnapshotHasOpenTxn = true
 		}
 		switch {
 		case err != nil:
-			c.fail(file.Path, err)
+			c.addReadFailure(file.Path, err)
 		case corrupt != nil:
 			// A kill between the file's creation and its one write leaves it empty.
 			unflushed := size == 0 && p.RunningOrCrashed() && file.Offset >= p.Checkpointed(sidefile.RecoveryPoints)
@@ -171,6 +171,6 @@ func (c *partitionCheck) checkTopicID() {
 	if c.forecastInput.TopicID, err = p.TopicID(); sidefile.IsMalformed(err) {
 		c.add(p.Finding(finding.CheckpointMalformed, p.TopicIDFile, logdir.MalformedMessage(err)).With(finding.PartitionMetadata))
 	} else if err != nil {
-		c.fail(p.TopicIDFile, err)
+		c.addReadFailure(p.TopicIDFile, err)
 	}
 }

@@ -19,7 +19,7 @@ func LegalEntries(ctx context.Context, options walk.Options, segment *logdir.Seg
 	checker.times.begin(&checker.timeFile, segment.Base())
 	checker.offsets.validSlots, checker.times.validSlots = make([]bool, checker.offsetFile.Len()), make([]bool, checker.timeFile.Len())
 
-	scan := walk.Partitions{Depth: walk.Records, ReadsIndexes: true, Visit: func(*logdir.Partition) walk.Visitor { return &checker }}
+	scan := walk.Partitions{Depth: walk.Records, VisitorChecksEnd: true, NewVisitor: func(*logdir.Partition) walk.Visitor { return &checker }}
 	err := scan.Run(ctx, options, []*logdir.Partition{segment.Partition})
 	if kind == format.IndexFile {
 		return checker.offsets.validSlots, err

@@ -16,20 +16,20 @@ type EpochRun struct {
 	// Segment, Position and Length are the first batch's.
 	Segment          *logdir.Segment
 	Position, Length int64
-	// LastBase is the first offset of the last batch.
-	FirstOffset, LastBase, LastOffset int64
-	Batches                           int64
+	// LastBaseOffset is the first offset of the last batch.
+	FirstOffset, LastBaseOffset, LastOffset int64
+	Batches                                 int64
 }
 
-// Epochs follows the batches' leader epochs, which the CRC does not cover.
-type Epochs struct {
+// EpochTracker follows the batches' leader epochs, which the CRC does not cover.
+type EpochTracker struct {
 	runs []EpochRun
 	// current is the last of runs.
 	current *EpochRun
 }
 
 // Add takes the next usable batch.
-func (e *Epochs) Add(segment *logdir.Segment, b *walk.Batch) {
+func (e *EpochTracker) Add(segment *logdir.Segment, b *walk.Batch) {
 	run := e.current
 	if run == nil || run.Epoch != b.LeaderEpoch {
 		if b.LeaderEpoch == -1 {
@@ -39,14 +39,14 @@ func (e *Epochs) Add(segment *logdir.Segment, b *walk.Batch) {
 		run = &e.runs[len(e.runs)-1]
 		e.current = run
 	}
-	run.LastBase, run.LastOffset = b.BaseOffset, b.LastOffset
+	run.LastBaseOffset, run.LastOffset = b.BaseOffset, b.LastOffset
 	run.Batches++
 }
 
 // addRun takes the batches of a segment that is not read again.
-func (e *Epochs) addRun(run EpochRun) {
+func (e *EpochTracker) addRun(run EpochRun) {
 	if e.current != nil && e.current.Epoch == run.Epoch {
-		e.current.LastBase, e.current.LastOffset = run.LastBase, run.LastOffset
+		e.current.LastBaseOffset, e.current.LastOffset = run.LastBaseOffset, run.LastOffset
 		e.current.Batches += run.Batches
 	} else if run.Epoch != -1 {
 		e.runs = append(e.runs, run)
@@ -56,7 +56,7 @@ func (e *Epochs) addRun(run EpochRun) {
 
 // Split separates the runs whose epochs rise from those that are out of order. Where two
 // runs conflict, the checkpoint decides, or else the shorter one is out of order.
-func (e *Epochs) Split(checkpoint epoch.History) (rising, misordered []EpochRun) {
+func (e *EpochTracker) Split(checkpoint epoch.History) (rising, misordered []EpochRun) {
 	for i, run := range e.runs {
 		last := len(rising) - 1
 		if last >= 0 && run.Epoch < rising[last].Epoch && run.Epoch >= 0 && (last == 0 || rising[last-1].Epoch <= run.Epoch) {
@@ -72,7 +72,7 @@ func (e *Epochs) Split(checkpoint epoch.History) (rising, misordered []EpochRun)
 		case farAhead || run.Epoch < 0 || last >= 0 && run.Epoch < rising[last].Epoch:
 			misordered = append(misordered, run)
 		case last >= 0 && run.Epoch == rising[last].Epoch:
-			rising[last].LastBase, rising[last].LastOffset = run.LastBase, run.LastOffset
+			rising[last].LastBaseOffset, rising[last].LastOffset = run.LastBaseOffset, run.LastOffset
 			rising[last].Batches += run.Batches
 		default:
 			rising = append(rising, run)
@@ -109,7 +109,7 @@ func (c *partitionCheck) checkEpochs() {
 	for i, run := range rising {
 		offset := run.FirstOffset
 		if !run.Contradicts(checkpoint) {
-			offset = run.LastBase
+			offset = run.LastBaseOffset
 		}
 		expected := checkpoint.At(offset)
 		if expected == epoch.None || expected == run.Epoch {
@@ -137,10 +137,10 @@ func (c *partitionCheck) readEpochCheckpoint() epoch.History {
 	if sidefile.IsMalformed(err) {
 		c.add(p.Finding(finding.CheckpointMalformed, p.EpochsFile, logdir.MalformedMessage(err)).With(finding.EpochCheckpoint))
 	} else if err != nil {
-		c.fail(p.EpochsFile, err)
+		c.addReadFailure(p.EpochsFile, err)
 	}
-	if i := history.OutOfOrder(); i >= 0 {
-		message := fmt.Sprintf("Entry %d (epoch %d, offset %d) %s.", i+1, history[i].Epoch, history[i].Start, outOfOrder)
+	if i := history.FirstOutOfOrder(); i >= 0 {
+		message := fmt.Sprintf("Entry %d (epoch %d, offset %d) %s.", i+1, history[i].Epoch, history[i].Start, reasonOutOfOrder)
 		c.add(p.Finding(finding.EpochCheckpointMismatch, p.EpochsFile, message))
 		return nil
 	}

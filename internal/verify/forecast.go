@@ -21,7 +21,7 @@ func (r *forecastMerger) merge(forecast *load.Forecast) {
 	if len(forecast.Consequences)+len(forecast.Failures) == 0 {
 		return
 	}
-	r.index()
+	r.buildLookups()
 	own := &Report{Failures: forecast.Failures}
 	for _, c := range forecast.Consequences {
 		switch cause := r.causeOf(c); {
@@ -48,8 +48,8 @@ func (r *forecastMerger) merge(forecast *load.Forecast) {
 	r.Reports = append(r.Reports, own)
 }
 
-// index makes byFile and byDir. It also copies the reports, since Result.Recheck needs them unchanged.
-func (r *forecastMerger) index() {
+// buildLookups makes byFile and byDir. It also copies the reports, since Result.Recheck needs them unchanged.
+func (r *forecastMerger) buildLookups() {
 	if r.byFile != nil {
 		return
 	}

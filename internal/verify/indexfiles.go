@@ -34,10 +34,10 @@ func (f *indexFile) usable() bool { return f.path != "" && f.err == nil }
 func (r *run) loadIndexes(log *logdir.Reader) {
 	r.mutex.Lock()
 	files := new(indexFiles)
-	if last := len(r.spare) - 1; last >= 0 {
-		files, r.spare = r.spare[last], r.spare[:last]
+	if last := len(r.spareIndexes) - 1; last >= 0 {
+		files, r.spareIndexes = r.spareIndexes[last], r.spareIndexes[:last]
 	}
-	r.indexes[log] = files
+	r.loadedIndexes[log] = files
 	r.mutex.Unlock()
 
 	files.offsets.load(log.Segment.Partition.Files, log.Segment.Index, format.IndexFile)
@@ -49,20 +49,20 @@ func (r *run) loadIndexes(log *logdir.Reader) {
 func (r *run) takeIndexes(log *logdir.Reader) *indexFiles {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	defer delete(r.indexes, log)
-	return r.indexes[log]
+	defer delete(r.loadedIndexes, log)
+	return r.loadedIndexes[log]
 }
 
-func (r *run) recycle(files *indexFiles) {
+func (r *run) recycleIndexes(files *indexFiles) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	r.spare = append(r.spare, files)
+	r.spareIndexes = append(r.spareIndexes, files)
 }
 
 // wrongEntries gathers an index's wrong entries into one finding.
 type wrongEntries struct {
-	count       int
-	first, last int
+	count               int
+	firstSlot, lastSlot int
 	// reason says what is wrong with the entry in firstSlot.
 	reason string
 	// firstOffset and lastOffset are the lowest and the highest offset in the entries.
@@ -70,30 +70,30 @@ type wrongEntries struct {
 }
 
 func (w *wrongEntries) add(slot int, offset int64, reason func() string) {
-	if w.count == 0 || slot < w.first {
-		w.first, w.reason = slot, reason()
+	if w.count == 0 || slot < w.firstSlot {
+		w.firstSlot, w.reason = slot, reason()
 	}
 	if w.count == 0 {
-		w.last, w.firstOffset, w.lastOffset = slot, offset, offset
+		w.lastSlot, w.firstOffset, w.lastOffset = slot, offset, offset
 	}
-	w.last, w.firstOffset, w.lastOffset = max(w.last, slot), min(w.firstOffset, offset), max(w.lastOffset, offset)
+	w.lastSlot, w.firstOffset, w.lastOffset = max(w.lastSlot, slot), min(w.firstOffset, offset), max(w.lastOffset, offset)
 	w.count++
 }
 
 func (w *wrongEntries) merge(other wrongEntries) {
 	if other.count > 0 {
-		w.add(other.first, other.firstOffset, func() string { return other.reason })
-		w.add(other.last, other.lastOffset, nil)
+		w.add(other.firstSlot, other.firstOffset, func() string { return other.reason })
+		w.add(other.lastSlot, other.lastOffset, nil)
 		w.count += other.count - 2
 	}
 }
 
 func (w *wrongEntries) finding(p *logdir.Partition, code finding.Code, file *indexFile) finding.Finding {
-	message := fmt.Sprintf("Entry %d of %d %s.", w.first+1, file.Len(), w.reason)
+	message := fmt.Sprintf("Entry %d of %d %s.", w.firstSlot+1, file.Len(), w.reason)
 	if w.count > 1 {
 		message += fmt.Sprintf(" In all, %d entries are wrong.", w.count)
 	}
 	size := int64(file.EntrySize)
-	f := p.Finding(code, file.path, message).Bytes(int64(w.first)*size, int64(w.last-w.first+1)*size, file.Size)
+	f := p.Finding(code, file.path, message).Bytes(int64(w.firstSlot)*size, int64(w.lastSlot-w.firstSlot+1)*size, file.Size)
 	return f.Offsets(max(finding.Unknown, w.firstOffset), max(finding.Unknown, w.lastOffset))
 }

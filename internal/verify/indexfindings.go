@@ -14,23 +14,23 @@ import (
 func (s *segmentCheck) checkIndexes() {
 	c, files := s.partition, s.files
 	// What a broker has appended since the log was opened is not missing from it.
-	grown := s.offsets.unfinished() || s.times.unfinished() || s.aborts.unfinished()
-	grown = s.tailLost || grown && s.log.Changed()
+	grown := s.offsets.hasEntry() || s.times.hasEntry() || s.aborts.hasEntry()
+	grown = s.endsInDamage || grown && s.log.Changed()
 	// A log that ends where the next begins, or where the broker was shut down, lacks nothing.
-	missingFrom := s.next
-	if s.next == s.log.Next || s.next == s.log.ExpectedEnd && s.log.Segment.Sealed() {
+	missingFrom := s.nextOffset
+	if s.nextOffset == s.log.Next || s.nextOffset == s.log.ExpectedEnd && s.log.Segment.Trimmed() {
 		missingFrom = math.MaxInt64
 	}
 	cutAt := s.offsets.end(s.dataEnd, missingFrom, grown)
 	cutAtByTime := s.times.end(missingFrom, grown, cutAt >= 0)
-	s.aborts.end(s.next, grown || max(cutAt, cutAtByTime) >= 0)
+	s.aborts.end(s.nextOffset, grown || max(cutAt, cutAtByTime) >= 0)
 
 	padded := files.offsets.Padding()+files.times.Padding()+files.aborts.Padding() > 0
 	c.beingWritten = c.beingWritten || padded && !s.log.Segment.Closed()
 	s.checkCutShort(cutAt, cutAtByTime)
 	for _, file := range []*indexFile{&files.offsets, &files.times, &files.aborts} {
 		if file.err != nil {
-			c.fail(file.path, file.err)
+			c.addReadFailure(file.path, file.err)
 		} else if file.usable() {
 			c.Indexes++
 		}
@@ -47,7 +47,7 @@ func (s *segmentCheck) checkIndexes() {
 	}
 	if s.times.wrong.count > 0 {
 		s.addIndexFinding(s.times.wrong.finding(c.Partition, finding.TimeIndexMismatch, &files.times))
-	} else if s.log.Segment.Sealed() && files.times.usable() && files.times.Padding()+files.times.Ragged() == 0 && cutAtByTime < 0 && !s.damaged {
+	} else if s.log.Segment.Trimmed() && files.times.usable() && files.times.Padding()+files.times.Ragged() == 0 && cutAtByTime < 0 && !s.damaged {
 		s.checkLargestTime()
 	}
 	s.checkAborts()
@@ -67,7 +67,7 @@ func (s *segmentCheck) checkPadding(file *indexFile) {
 	case file == &s.files.aborts:
 		f = f.With(finding.PaddedIndex)
 		f.Message += ", which a .txnindex never does."
-	case !segment.Sealed():
+	case !segment.Trimmed():
 		f.Message += ", as it does until its segment is closed."
 	case file == &s.files.times:
 		f = f.With(finding.PaddedIndex)
@@ -89,26 +89,26 @@ func (s *segmentCheck) checkCutShort(byOffsets, byTimes int64) {
 		return
 	}
 	c := s.partition
-	f := walk.CutShort(s.log, s.dataEnd, s.next, last)
+	f := walk.DescribeCutShort(s.log, s.dataEnd, s.nextOffset, last)
 	// A copy takes .index, then .log, then .timeindex.
-	if c.beingWritten && !s.log.Segment.Sealed() && byOffsets < 0 {
+	if c.beingWritten && !s.log.Segment.Trimmed() && byOffsets < 0 {
 		f = f.With(finding.BrokerRunning)
 	} else {
 		s.damaged = true
 	}
-	c.cutShort = append(c.cutShort, f)
+	c.cutShortFindings = append(c.cutShortFindings, f)
 	c.add(f)
 }
 
 // checkLargestTime reports a closed .timeindex that lacks the segment's largest timestamp.
 func (s *segmentCheck) checkLargestTime() {
 	times := &s.times
-	if times.largest < 0 || times.lastSeen >= times.largest {
+	if times.maxTimestamp < 0 || times.lastValidTimestamp >= times.maxTimestamp {
 		return
 	}
-	message := fmt.Sprintf("The index ends before the segment's largest timestamp, %d, so the broker may delete the segment early.", times.largest)
+	message := fmt.Sprintf("The index ends before the segment's largest timestamp, %d, so the broker may delete the segment early.", times.maxTimestamp)
 	f := s.partition.Partition.Finding(finding.TimeIndexShort, times.file.path, message).
-		Bytes(times.file.Size, 0, times.file.Size).Offsets(times.largestAt, times.largestAt)
+		Bytes(times.file.Size, 0, times.file.Size).Offsets(times.offsetOfMaxTimestamp, times.offsetOfMaxTimestamp)
 	if times.file.Size == 0 && s.newestMagic < 2 {
 		// An upgrade from 0.10.0 leaves an empty time index.
 		f = f.With(finding.Harmless)
@@ -124,23 +124,23 @@ func (s *segmentCheck) checkAborts() {
 	}
 	// Without .index, the broker rebuilds .txnindex too, but not for a swap.
 	rebuilt := segment.Index == "" && segment.TxnIndex == "" && segment.State != format.Swap
-	if aborts.unindexed == 0 || aborts.file.err != nil || aborts.wrong.count > 0 || aborts.file.Ragged() > 0 || rebuilt {
+	if aborts.unindexedCount == 0 || aborts.file.err != nil || aborts.wrong.count > 0 || aborts.file.Ragged() > 0 || rebuilt {
 		return
 	}
 	first, path := aborts.firstUnindexed, segment.TxnIndex
 	message := fmt.Sprintf("The abort of producer %d at offset %d is not in the index, so read_committed consumers get its records.", first.ProducerID, first.LastOffset)
 	if path == "" {
-		path = s.sibling(format.TxnIndexFile)
+		path = s.indexPath(format.TxnIndexFile)
 		message = fmt.Sprintf("The file is missing, though producer %d aborts at offset %d, so read_committed consumers get aborted records.", first.ProducerID, first.LastOffset)
 	}
-	if aborts.unindexed > 1 {
-		message += fmt.Sprintf(" In all, %d aborts are missing.", aborts.unindexed)
+	if aborts.unindexedCount > 1 {
+		message += fmt.Sprintf(" In all, %d aborts are missing.", aborts.unindexedCount)
 	}
-	s.addIndexFinding(p.Finding(finding.AbortNotIndexed, path, message).Offsets(first.FirstOffset, aborts.lastUnindexed))
+	s.addIndexFinding(p.Finding(finding.AbortNotIndexed, path, message).Offsets(first.FirstOffset, aborts.lastUnindexedOffset))
 }
 
-// sibling is the path that one of the segment's indexes would have.
-func (s *segmentCheck) sibling(kind format.FileKind) string {
+// indexPath is the path that one of the segment's indexes would have.
+func (s *segmentCheck) indexPath(kind format.FileKind) string {
 	segment := s.log.Segment
 	return segment.Path[:strings.LastIndex(segment.Path, segment.Stem)] + segment.Stem + kind.Extension()
 }
@@ -151,12 +151,12 @@ func (s *segmentCheck) checkMissingIndexes() {
 	case segment.Offset < 0 || s.log.Size == 0:
 	case segment.Index == "" && s.damaged && !c.Partition.Standalone:
 		message := "The index is missing beside a damaged log. At its next start the broker will cut the log at the first bad batch."
-		c.add(c.Partition.Finding(finding.IndexMissing, s.sibling(format.IndexFile), message).With(finding.LogDamaged))
+		c.add(c.Partition.Finding(finding.IndexMissing, s.indexPath(format.IndexFile), message).With(finding.LogDamaged))
 	case s.damaged:
 	case segment.Index == "":
-		c.add(c.Partition.Finding(finding.IndexMissing, s.sibling(format.IndexFile), "The log has no offset index."))
+		c.add(c.Partition.Finding(finding.IndexMissing, s.indexPath(format.IndexFile), "The log has no offset index."))
 	case segment.TimeIndex == "" && s.newestMagic > 0:
 		message := "The log has no time index, and the broker does not rebuild one. Look-ups by time go wrong, and retention uses the file's modification time."
-		s.addIndexFinding(c.Partition.Finding(finding.IndexMissing, s.sibling(format.TimeIndexFile), message).WithIf(!c.Partition.Standalone, finding.TimeIndexOnly))
+		s.addIndexFinding(c.Partition.Finding(finding.IndexMissing, s.indexPath(format.TimeIndexFile), message).WithIf(!c.Partition.Standalone, finding.TimeIndexOnly))
 	}
 }

@@ -37,7 +37,7 @@ func (c *partitionCheck) confirmedReport() (*Report, error) {
 		earlier := kept
 		latest, kept = next, next.Report
 		kept.forecastInput.Incomplete = true
-		kept.Findings = slices.DeleteFunc(slices.Clone(next.Findings), earlier.lacksProblem())
+		kept.Findings = slices.DeleteFunc(slices.Clone(next.Findings), earlier.newProblemFilter())
 		if len(earlier.Failures) == 0 {
 			kept.Failures = nil
 		}
@@ -60,8 +60,8 @@ func (r *Report) hasProblems() bool {
 	})
 }
 
-// lacksProblem returns a test for the errors and warnings that the report does not have.
-func (r *Report) lacksProblem() func(finding.Finding) bool {
+// newProblemFilter returns a test for the errors and warnings that the report does not have.
+func (r *Report) newProblemFilter() func(finding.Finding) bool {
 	type identity struct {
 		code     finding.Code
 		file     string

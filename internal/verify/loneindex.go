@@ -15,7 +15,7 @@ func (c *partitionCheck) checkLoneIndex() {
 	}
 	file := indexFile{path: given.Path}
 	if err := c.Partition.Files.ReadRequestedIndex(given, &file.Contents); err != nil {
-		c.fail(given.Path, err)
+		c.addReadFailure(given.Path, err)
 		return
 	}
 	var wrong wrongEntries
@@ -33,7 +33,7 @@ func (c *partitionCheck) checkLoneIndex() {
 			keys = [2]int64{int64(i), index.ParseAbortedTxn(b).LastOffset}
 		}
 		if keys[0] <= previous[0] || keys[1] <= previous[1] {
-			wrong.add(i, keys[1], func() string { return outOfOrder })
+			wrong.add(i, keys[1], func() string { return reasonOutOfOrder })
 		}
 		previous = keys
 	}

@@ -30,8 +30,8 @@ type offsetIndexCheck struct {
 	wrong      wrongEntries
 	// After bytes were inserted or cut, every position is wrong. Wrong entries after damage are kept in unconfirmed,
 	// until a right entry shows that nothing has moved.
-	shifted     bool
-	unconfirmed wrongEntries
+	mayBeShifted bool
+	unconfirmed  wrongEntries
 }
 
 func (c *offsetIndexCheck) begin(file *indexFile, base int64) {
@@ -45,7 +45,7 @@ func (c *offsetIndexCheck) entry(slot int) index.OffsetEntry {
 
 func (c *offsetIndexCheck) reject(slot int, problem string) {
 	entry, wrong := c.entry(slot), &c.wrong
-	if c.shifted {
+	if c.mayBeShifted {
 		wrong = &c.unconfirmed
 	}
 	wrong.add(slot, entry.Offset, func() string {
@@ -56,12 +56,12 @@ func (c *offsetIndexCheck) reject(slot int, problem string) {
 // add is small enough to be inlined, since most batches have no entry.
 func (c *offsetIndexCheck) add(b *walk.Batch) {
 	if c.key <= b.Position || c.waiting {
-		c.check(b)
+		c.checkUpTo(b)
 	}
 }
 
-func (c *offsetIndexCheck) check(b *walk.Batch) {
-	for ; c.key <= b.Position && c.unfinished(); c.advance() {
+func (c *offsetIndexCheck) checkUpTo(b *walk.Batch) {
+	for ; c.key <= b.Position && c.hasEntry(); c.advance() {
 		offset := c.entry(c.slot).Offset
 		switch {
 		case c.key < b.Position:
@@ -88,41 +88,41 @@ func (c *offsetIndexCheck) checkWaiting(b *walk.Batch, pointedAt bool) {
 	offset, slot := c.waitingOffset, c.waitingSlot
 	c.waiting = false
 	// Unless the records were read, any of the batch's offsets may be the last that compaction left.
-	lastKept := b.Read && offset == b.LastRecord ||
-		!b.Read && (b.Count < 0 || offset >= b.BaseOffset && int64(b.Count) <= b.LastOffset-b.BaseOffset)
+	lastKept := b.RecordsRead && offset == b.LastRecordOffset ||
+		!b.RecordsRead && (b.Count < 0 || offset >= b.BaseOffset && int64(b.Count) <= b.LastOffset-b.BaseOffset)
 	switch {
 	case offset != b.LastOffset && !lastKept && (!pointedAt || offset != b.BaseOffset):
 		c.reject(slot, fmt.Sprintf("does not fit the log, whose batch at %d has offsets %d to %d", b.Position, b.BaseOffset, b.LastOffset))
 	case slot < c.lastValidSlot || offset <= c.lastOffset:
-		c.reject(slot, outOfOrder)
+		c.reject(slot, reasonOutOfOrder)
 	default:
 		c.markValid(slot)
 		c.lastOffset = offset
 		c.wrong.merge(c.unconfirmed)
-		c.shifted, c.unconfirmed = false, wrongEntries{}
+		c.mayBeShifted, c.unconfirmed = false, wrongEntries{}
 	}
 }
 
 // skip skips the entries that point into damage.
 func (c *offsetIndexCheck) skip(b *walk.Batch) {
-	for ; c.key < b.End() && c.unfinished(); c.advance() {
+	for ; c.key < b.End() && c.hasEntry(); c.advance() {
 		if c.key < b.Position {
 			c.reject(c.slot, "does not point at the start of a batch")
 		}
 	}
 	c.waiting, c.unconfirmed = false, wrongEntries{}
-	c.shifted = c.shifted || b.Kind != decode.Batch || b.Misplaced
+	c.mayBeShifted = c.mayBeShifted || b.Kind != decode.Batch || b.Misplaced
 }
 
 // end checks the entries that the log did not reach. If they look like those of
 // a longer log, it returns their last offset, and otherwise -1.
 func (c *offsetIndexCheck) end(dataEnd, missingFrom int64, mayContinue bool) int64 {
 	cutAt := int64(-1)
-	for ; c.unfinished() && !mayContinue; c.advance() {
+	for ; c.hasEntry() && !mayContinue; c.advance() {
 		switch offset := c.entry(c.slot).Offset; {
 		case c.key < dataEnd:
 			c.reject(c.slot, "does not point at the start of a batch")
-		case offset >= missingFrom && offset > cutAt && c.slot > c.lastValidSlot && c.order == nil:
+		case offset >= missingFrom && offset > cutAt && c.slot > c.lastValidSlot && c.sortedSlots == nil:
 			cutAt = offset
 		default:
 			c.reject(c.slot, "points beyond the log's end")

@@ -28,20 +28,20 @@ type partitionCheck struct {
 
 	segment     segmentCheck
 	ongoingTxns txn.OngoingTxns
-	// remoteOpen has, by producer, the first offsets of the open transactions that began in tiered storage.
-	remoteOpen map[int64]int64
-	epochs     Epochs
+	// remoteOpenTxns has, by producer, the first offsets of the open transactions that began in tiered storage.
+	remoteOpenTxns map[int64]int64
+	epochs         EpochTracker
 	// noGapSinceZero says that every offset from 0 has been seen, up to nextOffset, which follows the last usable
 	// batch.
 	noGapSinceZero bool
-	next           int64
-	// lastGap is the offset after the latest missing offset, and lastDamage after the latest one that compaction cannot
+	nextOffset     int64
+	// afterLastGap is the offset after the latest missing offset, and afterLastDamage after the latest one that compaction cannot
 	// account for.
-	lastGap, lastDamage int64
+	afterLastGap, afterLastDamage int64
 	// beingWritten says that the broker was running or has crashed, or that the last segment is padded as it then is.
 	beingWritten bool
-	// cutShort has the findings about logs whose indexes go on beyond their end.
-	cutShort []finding.Finding
+	// cutShortFindings has the findings about logs whose indexes go on beyond their end.
+	cutShortFindings []finding.Finding
 	// unlistedFindings counts the findings that were dropped for being too many.
 	unlistedFindings int64
 	// segmentsDone counts the segments that have been read, or whose stored results were reused.
@@ -66,7 +66,7 @@ func (c *partitionCheck) Finding(f finding.Finding) error {
 	switch {
 	case f.Code == finding.FileChanged:
 		f = f.With(finding.BrokerRunning)
-	case f.Code == finding.OffsetGap && slices.ContainsFunc(c.cutShort, func(cut finding.Finding) bool { return cut.FirstOffset == f.FirstOffset }):
+	case f.Code == finding.OffsetGap && slices.ContainsFunc(c.cutShortFindings, func(cut finding.Finding) bool { return cut.FirstOffset == f.FirstOffset }):
 		return nil
 	case f.Code == finding.ZeroPadding && f.Severity == finding.Note:
 		c.beingWritten = true
@@ -92,12 +92,12 @@ func (c *partitionCheck) add(f finding.Finding) {
 }
 
 func (c *partitionCheck) Failure(err error) {
-	c.segment.unread, c.segment.failed = true, true
+	c.segment.unread, c.segment.readFailed = true, true
 	c.Failures = append(c.Failures, err)
 }
 
-// fail reports a file beside the log that cannot be read, unless a broker has just removed it.
-func (c *partitionCheck) fail(path string, err error) {
+// addReadFailure reports a file beside the log that cannot be read, unless a broker has just removed it.
+func (c *partitionCheck) addReadFailure(path string, err error) {
 	if !logdir.IsAbsent(err) || c.Partition.RequestedFile != nil {
 		c.Failures = append(c.Failures, logdir.InputError(path, err))
 	}
@@ -107,7 +107,7 @@ func (c *partitionCheck) BeginSegment(log *logdir.Reader) error {
 	c.reuseSegmentsBefore(log.Segment)
 	c.logs = append(c.logs, log)
 	c.segment.begin(c, log)
-	c.readRemoteOpen(log.Segment)
+	c.readRemoteOpenTxns(log.Segment)
 	return nil
 }
 
@@ -121,15 +121,15 @@ func (c *partitionCheck) Batch(b *walk.Batch) error {
 		return nil
 	}
 	c.Records += int64(max(0, b.Count))
-	if b.BaseOffset != c.next {
-		c.noGapSinceZero, c.lastGap = false, b.BaseOffset
-		if c.segment.tailLost || b.Position == 0 && c.segment.log.Base != c.next {
-			c.lastDamage = b.BaseOffset
+	if b.BaseOffset != c.nextOffset {
+		c.noGapSinceZero, c.afterLastGap = false, b.BaseOffset
+		if c.segment.endsInDamage || b.Position == 0 && c.segment.log.Base != c.nextOffset {
+			c.afterLastDamage = b.BaseOffset
 		}
 	}
-	if c.next = b.LastOffset + 1; b.Count == 0 {
+	if c.nextOffset = b.LastOffset + 1; b.Count == 0 {
 		// An empty batch covers records that were compacted away or lost.
-		c.noGapSinceZero, c.lastGap = false, c.next
+		c.noGapSinceZero, c.afterLastGap = false, c.nextOffset
 	}
 	c.epochs.Add(c.segment.log.Segment, b)
 	c.segment.add(b)
@@ -141,25 +141,25 @@ func (c *partitionCheck) Batch(b *walk.Batch) error {
 	if b.Transactional() {
 		ended := c.ongoingTxns.Add(b)
 		c.noteTransactional(b)
-		c.keepTransaction(ended)
+		c.keepEndedTransaction(ended)
 		if b.ControlType == format.Abort {
 			c.segment.aborts.add(b, ended)
 		}
 		if b.Control() {
-			delete(c.remoteOpen, b.ProducerID)
+			delete(c.remoteOpenTxns, b.ProducerID)
 		}
 	}
 	return nil
 }
 
 func (c *partitionCheck) EndSegment(_ *logdir.Reader, end int64) error {
-	if !c.segment.failed {
+	if !c.segment.readFailed {
 		c.Segments++
 		c.Bytes += end
 		c.segment.end(end)
 		c.storeSegmentResult(end)
 	}
-	c.recycle(c.segment.files)
+	c.recycleIndexes(c.segment.files)
 	c.segment = segmentCheck{}
 	return nil
 }
@@ -174,7 +174,7 @@ func (c *partitionCheck) End(offsets *walk.Offsets) error {
 		c.checkLoneIndex()
 	}
 	c.checkEpochs()
-	c.checkSnapshots(offsets)
+	c.checkProducerSnapshots(offsets)
 	c.checkTopicID()
 	if p.RequestedFile == nil {
 		c.checkDirectory(offsets)
@@ -184,7 +184,7 @@ func (c *partitionCheck) End(offsets *walk.Offsets) error {
 			}
 		}
 	}
-	c.finishCheck(offsets)
+	c.fillForecastInput(offsets)
 	c.LastTransactions = append(c.LastTransactions, c.ongoingTxns.Open()...)
 	c.listedFindings += len(c.Findings)
 	c.sortFindings()

@@ -17,18 +17,18 @@ func (c *bucketCheck) checkObjects(u *tiered.RemoteSegment) {
 	p := c.Partition
 	switch {
 	case !u.Finished() && !c.mayBeFetched(u):
-		c.noteUnfinished(u)
+		c.reportUnfinished(u)
 		return
 	case u.ManifestErr != nil:
-		c.add(input.CorruptManifest(p, u).WithIf(!c.mayBeFetched(u), finding.FileIgnored))
+		c.addOnce(input.CorruptManifest(p, u).WithIf(!c.mayBeFetched(u), finding.FileIgnored))
 	}
 	if !c.mayBeFetched(u) {
 		return
 	}
-	if holder := c.bucket.Plan.SegmentAt(u.Base); holder != nil && holder != u {
-		c.add(p.Finding(finding.UploadOverlap, u.Key(tiered.Log), "Another remote segment has these offsets too, and is read in its place.").Offsets(u.Base, max(u.Base, u.End)))
-	} else if next := c.bucket.Plan.SegmentAt(u.End); holder == u && next != nil && next != u {
-		c.add(p.Finding(finding.UploadOverlap, u.Key(tiered.Log), "A later remote segment has these offsets too, and is read from there on.").Offsets(next.Base, u.End))
+	if holder := c.bucket.Plan.SegmentOf(u.Base); holder != nil && holder != u {
+		c.addOnce(p.Finding(finding.UploadOverlap, u.Key(tiered.Log), "Another remote segment has these offsets too, and is read in its place.").Offsets(u.Base, max(u.Base, u.End)))
+	} else if next := c.bucket.Plan.SegmentOf(u.End); holder == u && next != nil && next != u {
+		c.addOnce(p.Finding(finding.UploadOverlap, u.Key(tiered.Log), "A later remote segment has these offsets too, and is read from there on.").Offsets(next.Base, u.End))
 	}
 	if c.remotePartition == nil && p.RequestedFile == nil && u.ID != "" {
 		c.checkParts(u, u.Base, max(u.Base, u.ManifestEnd()))
@@ -40,20 +40,20 @@ func (c *bucketCheck) checkObjects(u *tiered.RemoteSegment) {
 		part tiered.Part
 		size int64
 	}{{tiered.Log, u.Manifest.StoredSize}, {tiered.Indexes, u.Manifest.IndexesSize()}} {
-		if size := c.size(u.Object(claim.part)); size >= 0 && size != claim.size {
+		if size := c.objectSize(u.Object(claim.part)); size >= 0 && size != claim.size {
 			message := fmt.Sprintf("The object has %d bytes, but its manifest accounts for %d.", size, claim.size)
 			f := p.Finding(finding.ManifestMismatch, u.Path(claim.part), message).Offsets(u.Base, u.ManifestEnd())
-			c.add(f.Bytes(min(size, claim.size), max(0, size-claim.size), size).WithIf(size < claim.size, finding.ObjectShort))
+			c.addOnce(f.Bytes(min(size, claim.size), max(0, size-claim.size), size).WithIf(size < claim.size, finding.ObjectShort))
 		}
 	}
 	if d := u.Metadata(); d != nil && (d.ID != u.ID || d.Owner != c.bucket.Owner && c.bucket.TopicID != "") {
 		message := fmt.Sprintf("The manifest is that of segment %q of %q, partition %d, with topic id %q.", d.ID, d.Topic, d.Partition, d.TopicID)
-		c.add(p.Finding(finding.ManifestMismatch, u.Path(tiered.Manifest), message).Offsets(d.Base, d.End))
+		c.addOnce(p.Finding(finding.ManifestMismatch, u.Path(tiered.Manifest), message).Offsets(d.Base, d.End))
 	}
 }
 
-// size is an object's size, or -1.
-func (c *bucketCheck) size(object *tiered.Object) int64 {
+// objectSize is an object's size, or -1.
+func (c *bucketCheck) objectSize(object *tiered.Object) int64 {
 	if object == nil {
 		return -1
 	}
@@ -65,20 +65,20 @@ func (c *bucketCheck) size(object *tiered.Object) int64 {
 	return size
 }
 
-func (c *bucketCheck) total(objects []tiered.Object) (size int64) {
+func (c *bucketCheck) totalSize(objects []tiered.Object) (size int64) {
 	for i := range objects {
-		size += max(0, c.size(&objects[i]))
+		size += max(0, c.objectSize(&objects[i]))
 	}
 	return size
 }
 
-func (c *bucketCheck) noteUnfinished(u *tiered.RemoteSegment) {
+func (c *bucketCheck) reportUnfinished(u *tiered.RemoteSegment) {
 	use := "It was not read."
-	if c.bucket.Plan.SegmentAt(u.Base) == u {
+	if c.bucket.Plan.SegmentOf(u.Base) == u {
 		use = "Its whole batches were read, since no other remote segment has them."
 	}
-	message := fmt.Sprintf("The upload was not finished, and takes %d bytes. %s", c.total(u.Objects), use)
-	c.add(c.Partition.Finding(finding.UploadUnfinished, u.Objects[0].Path, message).Offsets(u.Base, finding.Unknown))
+	message := fmt.Sprintf("The upload was not finished, and takes %d bytes. %s", c.totalSize(u.Objects), use)
+	c.addOnce(c.Partition.Finding(finding.UploadUnfinished, u.Objects[0].Path, message).Offsets(u.Base, finding.Unknown))
 }
 
 // checkParts reports the objects without which a broker cannot serve a remote segment whose copy has finished.
@@ -98,13 +98,13 @@ func (c *bucketCheck) checkParts(u *tiered.RemoteSegment, first, last int64) {
 // addMissing adds a finding about a missing object, assessed by whether another file has its offsets.
 func (c *bucketCheck) addMissing(f finding.Finding) {
 	plan := c.bucket.Plan
-	f = f.WithIf(c.onDisk(f.FirstOffset) || plan.SegmentAt(f.FirstOffset) != nil && plan.SegmentAt(f.LastOffset) != nil, finding.StillReadable)
+	f = f.WithIf(c.isOnLocalDisk(f.FirstOffset) || plan.SegmentOf(f.FirstOffset) != nil && plan.SegmentOf(f.LastOffset) != nil, finding.StillReadable)
 	if c.localCopy != nil {
 		// Retention deletes the oldest segments, and may have done so since a running broker's disk was read.
 		oldest := len(c.bucket.Segments) > 0 && f.LastOffset < c.bucket.Segments[0].Base
 		f = f.WithIf(oldest && c.localCopy.RunningOrCrashed(), finding.BrokerRunning).WithIf(f.LastOffset < c.localCopy.Checkpointed(sidefile.LogStartOffsets), finding.BelowLogStart)
 	}
-	c.add(f)
+	c.addOnce(f)
 }
 
 // checkMissing looks in the bucket for each segment that __remote_log_metadata lists as copied.
@@ -122,14 +122,14 @@ func (c *bucketCheck) checkMissing() {
 		u := segments[s.ID]
 		if u == nil {
 			message := fmt.Sprintf("__remote_log_metadata has segment %s, of %d bytes, as uploaded, but none of its objects is here.", s.ID, s.Size)
-			c.addMissing(p.Finding(finding.UploadMissing, c.keyOf(s), message).Offsets(s.Base, s.End))
+			c.addMissing(p.Finding(finding.UploadMissing, c.logKeyOf(s), message).Offsets(s.Base, s.End))
 			continue
 		}
 		c.checkParts(u, s.Base, s.End)
 		if d := u.Metadata(); d != nil && (d.Base != s.Base || d.End != s.End || u.Manifest.Size != s.Size) {
 			message := fmt.Sprintf("The manifest has offsets %d to %d in %d bytes, but __remote_log_metadata has %d to %d in %d.",
 				d.Base, d.End, u.Manifest.Size, s.Base, s.End, s.Size)
-			c.add(p.Finding(finding.ManifestMismatch, u.Path(tiered.Manifest), message).Offsets(s.Base, s.End))
+			c.addOnce(p.Finding(finding.ManifestMismatch, u.Path(tiered.Manifest), message).Offsets(s.Base, s.End))
 		}
 	}
 	if c.localCopy != nil {
@@ -137,7 +137,7 @@ func (c *bucketCheck) checkMissing() {
 	}
 }
 
-func (c *bucketCheck) keyOf(s *remote.Segment) string {
+func (c *bucketCheck) logKeyOf(s *remote.Segment) string {
 	if len(c.bucket.Dirs) == 0 {
 		return c.Partition.Dir
 	}
@@ -172,24 +172,24 @@ func (c *bucketCheck) checkUnreferenced() {
 		return
 	}
 	if c.remotePartition == nil && !c.remoteMetadataComplete {
-		size, objects := c.total(c.bucket.OtherObjects), len(c.bucket.OtherObjects)
+		size, objects := c.totalSize(c.bucket.OtherObjects), len(c.bucket.OtherObjects)
 		for _, u := range segments {
-			size, objects = size+c.total(u.Objects), objects+len(u.Objects)
+			size, objects = size+c.totalSize(u.Objects), objects+len(u.Objects)
 		}
 		if objects > 0 && c.localCopy == nil {
 			message := fmt.Sprintf("The given partitions of __remote_log_metadata say nothing of this one, which takes %d bytes in %d objects.", size, objects)
-			c.add(p.Finding(finding.UploadUnreferenced, p.Dir, message).With(finding.MetadataIncomplete))
+			c.addOnce(p.Finding(finding.UploadUnreferenced, p.Dir, message).With(finding.MetadataIncomplete))
 		} else if objects > 0 {
 			message := "The given partitions of __remote_log_metadata say nothing of this one, so its remote segments were not compared with them."
-			c.add(p.Finding(finding.UploadUnreferenced, p.Dir, message).With(finding.OnAnotherBroker))
+			c.addOnce(p.Finding(finding.UploadUnreferenced, p.Dir, message).With(finding.OnAnotherBroker))
 		}
 		return
 	}
 	report := func(objects []tiered.Object, why string, first, last int64) {
 		for i, object := range objects {
-			size := c.size(&objects[i])
+			size := c.objectSize(&objects[i])
 			f := p.Finding(finding.UploadUnreferenced, object.Path, fmt.Sprintf("%s It takes %d bytes.", why, size)).Bytes(0, size, finding.Unknown)
-			c.add(f.Offsets(first, last).WithIf(c.remoteMetadata.Incomplete, finding.MetadataIncomplete))
+			c.addOnce(f.Offsets(first, last).WithIf(c.remoteMetadata.Incomplete, finding.MetadataIncomplete))
 		}
 	}
 	const nothingRefers = "Nothing in __remote_log_metadata refers to this object."
@@ -202,7 +202,7 @@ func (c *bucketCheck) checkUnreferenced() {
 		case s.State == remote.DeleteFinished || c.remotePartition.Deleted:
 			report(u.Objects, "__remote_log_metadata has this object as deleted.", s.Base, s.End)
 		case s.State == remote.CopyStarted && u.Finished():
-			c.noteUnfinished(u)
+			c.reportUnfinished(u)
 		}
 	}
 	report(c.bucket.OtherObjects, nothingRefers, finding.Unknown, finding.Unknown)
@@ -215,9 +215,9 @@ func (s *segmentCheck) checkManifest() {
 		return
 	}
 	d := u.Metadata()
-	if d.End+1 != s.next || d.MaxTimestamp != s.times.largest && s.times.largest >= 0 {
+	if d.End+1 != s.nextOffset || d.MaxTimestamp != s.times.maxTimestamp && s.times.maxTimestamp >= 0 {
 		message := fmt.Sprintf("The manifest has the last offset %d and the largest timestamp %d, but the batches have %d and %d.",
-			d.End, d.MaxTimestamp, s.next-1, s.times.largest)
+			d.End, d.MaxTimestamp, s.nextOffset-1, s.times.maxTimestamp)
 		s.partition.add(s.partition.Partition.Finding(finding.ManifestMismatch, u.Path(tiered.Manifest), message).Offsets(d.Base, d.End))
 	}
 }

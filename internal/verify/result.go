@@ -27,8 +27,8 @@ type Result struct {
 	Disagreements []agree.Disagreement
 
 	options Options
-	// checked has the partitions' reports, by path, without what the forecast adds.
-	checked map[string]*Report
+	// reportsBeforeForecast has the partitions' reports, by path, without what the forecast adds.
+	reportsBeforeForecast map[string]*Report
 }
 
 // Check verifies what was found, and forecasts the start of each node, in one pass over the logs.
@@ -39,16 +39,16 @@ func Check(ctx context.Context, options Options, found logdir.Found) (*Result, e
 // Recheck is Check on the same paths after some files were written, renamed or
 // removed. It reads only what those can affect.
 func (r *Result) Recheck(ctx context.Context, found logdir.Found, changed func(path string) bool) (*Result, error) {
-	next := &Result{options: r.options, checked: make(map[string]*Report, len(found.Partitions))}
+	next := &Result{options: r.options, reportsBeforeForecast: make(map[string]*Report, len(found.Partitions))}
 	all := withoutRepeats(append(slices.Clip(found.Partitions), futurePartitions(found.LogDirs)...))
 	reused, known := map[string]*Report{}, map[string]reusableSegment{}
 	found.Partitions = slices.DeleteFunc(all, func(p *logdir.Partition) bool {
-		old := r.checked[p.Path()]
+		old := r.reportsBeforeForecast[p.Path()]
 		if old == nil {
 			return false
 		}
 		if old.stillTrueFor(p, changed) {
-			reused[p.Path()] = old.movedTo(p)
+			reused[p.Path()] = old.copyFor(p)
 			return true
 		}
 		for _, s := range p.Segments {
@@ -58,16 +58,16 @@ func (r *Result) Recheck(ctx context.Context, found logdir.Found, changed func(p
 		}
 		return false
 	})
-	if err := runSkipping(ctx, r.options, found, known, next.add); err != nil {
+	if err := runReusing(ctx, r.options, found, known, next.addReport); err != nil {
 		return nil, err
 	}
 	for _, path := range slices.Sorted(maps.Keys(reused)) {
-		_ = next.add(reused[path]) // It never fails.
+		_ = next.addReport(reused[path]) // It never fails.
 	}
 	if slices.ContainsFunc(next.Reports, func(report *Report) bool { return report.SkippedFlushed }) {
 		next.NotChecked = append(next.NotChecked, flushedNotChecked)
 	}
-	return next, next.forecast(ctx, found)
+	return next, next.addForecasts(ctx, found)
 }
 
 // futurePartitions lists the directories that a move between disks is filling. A start can make such a directory the
@@ -81,10 +81,10 @@ func futurePartitions(dirs []*logdir.LogDir) (partitions []*logdir.Partition) {
 	return partitions
 }
 
-func (r *Result) add(report *Report) error {
+func (r *Result) addReport(report *Report) error {
 	r.Add(report.Totals)
 	if report.Partition != nil {
-		r.checked[report.Partition.Path()] = report
+		r.reportsBeforeForecast[report.Partition.Path()] = report
 	}
 	r.Reports = append(r.Reports, report)
 	return nil
@@ -104,14 +104,14 @@ func (r *Report) stillTrueFor(p *logdir.Partition, changed func(path string) boo
 	return !changed(p.Dir) && !slices.ContainsFunc(p.FileNames(), func(name string) bool { return changed(store.Join(p.Dir, name)) })
 }
 
-// movedTo copies the report for p, a new listing of the same partition.
-func (r *Report) movedTo(p *logdir.Partition) *Report {
+// copyFor copies the report for p, a new listing of the same partition.
+func (r *Report) copyFor(p *logdir.Partition) *Report {
 	moved, forecastInput := *r, *r.forecastInput
 	moved.Partition, moved.forecastInput, forecastInput.Partition, forecastInput.LogDir = p, &forecastInput, p, p.LogDir
 	return &moved
 }
 
-func (r *Result) forecast(ctx context.Context, found logdir.Found) error {
+func (r *Result) addForecasts(ctx context.Context, found logdir.Found) error {
 	dirs := found.LogDirs
 	checks := make([]*load.PartitionCheck, 0, len(r.Reports))
 	var partial []string
@@ -144,17 +144,17 @@ func (r *Result) forecast(ctx context.Context, found logdir.Found) error {
 // Findings gives all findings, the worst first. Those of one file and rank stay together. The notes come a report at a
 // time, since a copy of all of a cluster's would be a fifth of the memory.
 func (r *Result) Findings(yield func([]finding.Finding) bool) {
-	worst := withSeverity(finding.Error, r.Reports...)
+	worst := findingsWithSeverity(finding.Error, r.Reports...)
 	slices.SortStableFunc(worst, func(a, b finding.Finding) int { return cmp.Compare(b.Effect, a.Effect) })
-	more := yield(append(worst, withSeverity(finding.Warning, r.Reports...)...))
+	more := yield(append(worst, findingsWithSeverity(finding.Warning, r.Reports...)...))
 	for i := 0; more && i < len(r.Reports); i++ {
-		if notes := withSeverity(finding.Note, r.Reports[i]); len(notes) > 0 {
+		if notes := findingsWithSeverity(finding.Note, r.Reports[i]); len(notes) > 0 {
 			more = yield(notes)
 		}
 	}
 }
 
-func withSeverity(severity finding.Severity, reports ...*Report) (found []finding.Finding) {
+func findingsWithSeverity(severity finding.Severity, reports ...*Report) (found []finding.Finding) {
 	for _, report := range reports {
 		for i := range report.Findings {
 			if report.Findings[i].Severity == severity {
@@ -175,8 +175,8 @@ func (r *Result) HasErrors(node *load.Forecast) bool {
 		slices.ContainsFunc(r.Reports, func(report *Report) bool { return slices.ContainsFunc(report.Findings, isOwn) })
 }
 
-// Damaged counts the partitions that have an error.
-func (r *Result) Damaged() (count int64) {
+// DamagedCount counts the partitions that have an error.
+func (r *Result) DamagedCount() (count int64) {
 	for _, report := range r.Reports {
 		if report.Partition != nil && slices.ContainsFunc(report.Findings, func(f finding.Finding) bool { return f.Severity == finding.Error }) {
 			count++

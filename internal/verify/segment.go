@@ -27,19 +27,19 @@ type segmentCheck struct {
 
 	// damaged says that recovery might cut the log, unread that part of it was not checked, and readFailed that reading
 	// it gave an error.
-	damaged, unread, failed bool
-	// tailLost says that the log's last piece was damaged.
-	tailLost bool
-	// next is the offset after the last usable batch, and dataEnd the position after it.
-	next, dataEnd int64
-	newestMagic   int8
+	damaged, unread, readFailed bool
+	// endsInDamage says that the log's last piece was damaged.
+	endsInDamage bool
+	// nextOffset is the offset after the last usable batch, and dataEnd the position after it.
+	nextOffset, dataEnd int64
+	newestMagic         int8
 
 	// futureFrom is the lowest timestamp that counts as in the future.
-	futureFrom  int64
-	future      *finding.Finding
-	futureUntil int64
-	// overflow covers the batches too far above the base offset for an index, or is nil.
-	overflow *finding.Finding
+	futureFrom       int64
+	futureFinding    *finding.Finding
+	latestFutureTime int64
+	// overflowFinding covers the batches too far above the base offset for an index, or is nil.
+	overflowFinding *finding.Finding
 	// firstControl and lastControl must be the header and the footer in a KRaft snapshot.
 	firstControl, lastControl format.ControlType
 
@@ -48,7 +48,7 @@ type segmentCheck struct {
 
 func (s *segmentCheck) begin(c *partitionCheck, log *logdir.Reader) {
 	*s = segmentCheck{
-		partition: c, log: log, files: c.takeIndexes(log), next: log.Base,
+		partition: c, log: log, files: c.takeIndexes(log), nextOffset: log.Base,
 		futureFrom: c.options.Now.Add(futureMargin).UnixMilli(), firstControl: -1, lastControl: -1,
 	}
 	s.totals.begin(c, log)
@@ -62,29 +62,29 @@ func (s *segmentCheck) skip(b *walk.Batch) {
 	if b.Kind == decode.Padding && !s.damaged {
 		return
 	}
-	s.tailLost, s.times.afterDamage, s.aborts.afterDamage = true, true, true
+	s.endsInDamage, s.times.afterDamage, s.aborts.afterDamage = true, true, true
 	s.offsets.skip(b)
 }
 
 func (s *segmentCheck) add(b *walk.Batch) {
 	s.offsets.add(b)
 	s.times.add(b)
-	if s.aborts.unfinished() {
+	if s.aborts.hasEntry() {
 		s.aborts.rejectEntriesBefore(b)
 	}
 	if b.Position == 0 {
 		s.firstControl = b.ControlType
 	}
-	s.lastControl, s.tailLost = b.ControlType, false
-	s.next, s.dataEnd, s.newestMagic = b.LastOffset+1, b.End(), max(s.newestMagic, b.Magic)
+	s.lastControl, s.endsInDamage = b.ControlType, false
+	s.nextOffset, s.dataEnd, s.newestMagic = b.LastOffset+1, b.End(), max(s.newestMagic, b.Magic)
 
 	if b.MaxTimestamp >= s.futureFrom {
-		s.noteFuture(b)
+		s.noteFutureTimestamp(b)
 	}
 	if b.LastOffset-s.log.Base > math.MaxInt32 && s.log.Named {
-		s.overflow = s.extendFinding(s.overflow, finding.OffsetOverflow, b)
+		s.overflowFinding = s.extendFinding(s.overflowFinding, finding.OffsetOverflow, b)
 	}
-	if b.LatestTime != b.MaxTimestamp && b.Read {
+	if b.LatestTime != b.MaxTimestamp && b.RecordsRead {
 		s.checkMaxTimestamp(b)
 	}
 }
@@ -98,15 +98,15 @@ func (s *segmentCheck) extendFinding(f *finding.Finding, code finding.Code, b *w
 	return f
 }
 
-func (s *segmentCheck) noteFuture(b *walk.Batch) {
-	s.future = s.extendFinding(s.future, finding.FutureTimestamp, b)
-	if b.MaxTimestamp > s.futureUntil {
+func (s *segmentCheck) noteFutureTimestamp(b *walk.Batch) {
+	s.futureFinding = s.extendFinding(s.futureFinding, finding.FutureTimestamp, b)
+	if b.MaxTimestamp > s.latestFutureTime {
 		offset := b.LastOffset
-		if b.Read && b.Count > 0 {
+		if b.RecordsRead && b.Count > 0 {
 			offset = b.FirstOffsetOfLatest
 		}
-		s.futureUntil = b.MaxTimestamp
-		s.future.Message = fmt.Sprintf("Offset %d has a timestamp in the future: %s.", offset,
+		s.latestFutureTime = b.MaxTimestamp
+		s.futureFinding.Message = fmt.Sprintf("Offset %d has a timestamp in the future: %s.", offset,
 			time.UnixMilli(b.MaxTimestamp).UTC().Format(time.RFC3339))
 	}
 }
@@ -120,28 +120,28 @@ func (s *segmentCheck) checkMaxTimestamp(b *walk.Batch) {
 func (s *segmentCheck) end(size int64) {
 	c, segment := s.partition, s.log.Segment
 	if segment.Kind == format.KRaftSnapshotFile {
-		s.checkSnapshotFrame(size)
+		s.checkHeaderAndFooter(size)
 		return
 	}
 	s.checkManifest()
-	if s.future != nil {
-		c.add(*s.future)
+	if s.futureFinding != nil {
+		c.add(*s.futureFinding)
 	}
-	if s.overflow != nil {
-		s.overflow.Message = "These offsets lie more than 2,147,483,647 above the file's name."
-		c.add(*s.overflow)
+	if s.overflowFinding != nil {
+		s.overflowFinding.Message = "These offsets lie more than 2,147,483,647 above the file's name."
+		c.add(*s.overflowFinding)
 	}
 	if size > math.MaxInt32 {
 		message := fmt.Sprintf("The log has %d bytes, more than the 2,147,483,647 that a segment can hold.", size)
 		c.add(segment.Finding(finding.SegmentTooLarge, message).Bytes(math.MaxInt32, size-math.MaxInt32, size))
 	}
 	// No index can be right about such a log, and the log has its own finding.
-	if s.overflow == nil && size <= math.MaxInt32 {
+	if s.overflowFinding == nil && size <= math.MaxInt32 {
 		s.checkIndexes()
 	}
 }
 
-func (s *segmentCheck) checkSnapshotFrame(size int64) {
+func (s *segmentCheck) checkHeaderAndFooter(size int64) {
 	missing := "footer"
 	switch {
 	case s.damaged:

@@ -32,7 +32,7 @@ func (r *run) findFlushed(partitions []*logdir.Partition) {
 			break
 		}
 		group.Go(func() error {
-			read, end := load.SegmentsRead(p)
+			read, end := load.SegmentsReadAtStart(p)
 			if len(read) > 0 {
 				end = read[0].Offset
 			}
@@ -48,7 +48,7 @@ func (r *run) findFlushed(partitions []*logdir.Partition) {
 // segmentsToRead leaves out the segments whose results can be reused, and with StartupOnly the flushed ones.
 func (r *run) segmentsToRead(p *logdir.Partition) []*logdir.Segment {
 	segments := p.Segments[r.flushed[p].count:]
-	if len(r.unchanged) == 0 {
+	if len(r.unchangedSegments) == 0 {
 		return segments
 	}
 	return slices.DeleteFunc(slices.Clone(segments), r.isReusable)

@@ -51,7 +51,7 @@ func TestStartupOnlyReadsWhatTheStartReads(t *testing.T) {
 		dir := copyOf(t, "corpus/kafka-4.3")
 		c.edit(dir)
 		result := startupOnly(t, dir)
-		report := result.checked[filepath.Join(dir, "orders-0")]
+		report := result.reportsBeforeForecast[filepath.Join(dir, "orders-0")]
 		damaged := slices.ContainsFunc(report.Findings, func(f finding.Finding) bool { return f.Severity == finding.Error })
 		if report.Segments != c.segments || damaged != c.damaged || !damaged && report.End != 336 || !slices.Contains(result.NotChecked, flushedNotChecked) {
 			t.Errorf("%s: read %d segments up to offset %d, with %v; not checked: %v", name, report.Segments, report.End, report.Findings, result.NotChecked)

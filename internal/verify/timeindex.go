@@ -20,17 +20,17 @@ type timeIndexCheck struct {
 	indexCursor
 	file *indexFile
 	base int64
-	// largest is the largest timestamp so far, and largestAt its batch's last offset.
-	largest, largestAt int64
-	// lastSeen is the timestamp of the last entry that was right.
-	lastSeen int64
+	// maxTimestamp is the largest timestamp so far, and offsetOfMaxTimestamp its batch's last offset.
+	maxTimestamp, offsetOfMaxTimestamp int64
+	// lastValidTimestamp is the timestamp of the last entry that was right.
+	lastValidTimestamp int64
 	// afterDamage turns off the check of the entries that lie before the next usable batch.
 	afterDamage bool
 	wrong       wrongEntries
 }
 
 func (c *timeIndexCheck) begin(file *indexFile, base int64) {
-	*c = timeIndexCheck{file: file, base: base, largest: format.NoTimestamp, lastSeen: format.NoTimestamp}
+	*c = timeIndexCheck{file: file, base: base, maxTimestamp: format.NoTimestamp, lastValidTimestamp: format.NoTimestamp}
 	c.indexCursor = newCursor(file.Len(), func(slot int) int64 { return c.entry(slot).Offset })
 }
 
@@ -49,22 +49,22 @@ func (c *timeIndexCheck) add(b *walk.Batch) {
 	if c.key <= b.LastOffset || c.afterDamage {
 		c.checkUpTo(b)
 	}
-	if b.MaxTimestamp > c.largest {
-		c.largest, c.largestAt = b.MaxTimestamp, b.LastOffset
+	if b.MaxTimestamp > c.maxTimestamp {
+		c.maxTimestamp, c.offsetOfMaxTimestamp = b.MaxTimestamp, b.LastOffset
 	}
 }
 
 func (c *timeIndexCheck) checkUpTo(b *walk.Batch) {
-	for ; c.key <= b.LastOffset && c.unfinished(); c.advance() {
-		c.check(b)
+	for ; c.key <= b.LastOffset && c.hasEntry(); c.advance() {
+		c.checkEntry(b)
 	}
 	c.afterDamage = false
 }
 
-func (c *timeIndexCheck) check(b *walk.Batch) {
+func (c *timeIndexCheck) checkEntry(b *walk.Batch) {
 	timestamp, offset := c.entry(c.slot).Timestamp, c.key
 	// A v0 batch has no time of its own, but a broker may have indexed its clock.
-	anyOffset := !b.Read || b.Magic == 0
+	anyOffset := !b.RecordsRead || b.Magic == 0
 	switch {
 	case offset < b.BaseOffset && c.afterDamage:
 	case offset < b.BaseOffset && b.Count >= 0:
@@ -73,13 +73,13 @@ func (c *timeIndexCheck) check(b *walk.Batch) {
 		c.reject(fmt.Sprintf("does not fit the log, where that batch's largest timestamp is %d", b.MaxTimestamp))
 	case offset != b.LastOffset && !anyOffset && (offset < b.FirstOffsetOfLatest || offset > b.LastOffsetOfLatest):
 		c.reject("has an offset whose record has another timestamp")
-	case timestamp < c.largest:
-		c.reject(fmt.Sprintf("comes after a batch with the later timestamp %d", c.largest))
-	case c.slot < c.lastValidSlot || timestamp <= c.lastSeen:
-		c.reject(outOfOrder)
+	case timestamp < c.maxTimestamp:
+		c.reject(fmt.Sprintf("comes after a batch with the later timestamp %d", c.maxTimestamp))
+	case c.slot < c.lastValidSlot || timestamp <= c.lastValidTimestamp:
+		c.reject(reasonOutOfOrder)
 	default:
 		c.markValid(c.slot)
-		c.lastSeen = timestamp
+		c.lastValidTimestamp = timestamp
 	}
 }
 
@@ -87,14 +87,14 @@ func (c *timeIndexCheck) check(b *walk.Batch) {
 // a longer log, it returns their last offset, and otherwise -1.
 func (c *timeIndexCheck) end(missingFrom int64, mayContinue, knownCut bool) int64 {
 	// One all-zero entry is real in a segment whose largest timestamp is 0.
-	if c.file.Size == index.TimeEntrySize && c.file.Len() == 0 && c.largest == 0 {
+	if c.file.Size == index.TimeEntrySize && c.file.Len() == 0 && c.maxTimestamp == 0 {
 		c.file.KeepFirst()
-		c.lastSeen = 0
+		c.lastValidTimestamp = 0
 	}
 	cutAt := int64(-1)
-	for ; c.unfinished() && !mayContinue; c.advance() {
-		later := c.entry(c.slot).Timestamp > max(c.largest, c.lastSeen)
-		if c.key >= missingFrom && (knownCut || later && c.order == nil && c.wrong.count == 0) {
+	for ; c.hasEntry() && !mayContinue; c.advance() {
+		later := c.entry(c.slot).Timestamp > max(c.maxTimestamp, c.lastValidTimestamp)
+		if c.key >= missingFrom && (knownCut || later && c.sortedSlots == nil && c.wrong.count == 0) {
 			cutAt = c.key
 		} else {
 			c.reject("has an offset beyond the log's end")

@@ -89,8 +89,8 @@ type run struct {
 	options Options
 	started time.Time
 	deliver func(*partitionCheck) error
-	// unchanged has the segments that need not be read again, by their paths.
-	unchanged map[string]reusableSegment
+	// unchangedSegments has the segments that need not be read again, by their paths.
+	unchangedSegments map[string]reusableSegment
 	// flushed has each partition's segments that are left unread. It is nil without StartupOnly.
 	flushed map[*logdir.Partition]flushedSegments
 	// listedFindings counts the findings of the partitions that have ended.
@@ -98,18 +98,18 @@ type run struct {
 
 	// mutex guards flushed while it is filled, the indexes that are read ahead of their logs, and the spare buffers for
 	// them.
-	mutex   sync.Mutex
-	indexes map[*logdir.Reader]*indexFiles
-	spare   []*indexFiles
+	mutex         sync.Mutex
+	loadedIndexes map[*logdir.Reader]*indexFiles
+	spareIndexes  []*indexFiles
 }
 
 // Run verifies what was found, and delivers the reports in order. It makes no forecast.
 func Run(ctx context.Context, options Options, found logdir.Found, deliver func(*Report) error) error {
-	return runSkipping(ctx, options, found, nil, deliver)
+	return runReusing(ctx, options, found, nil, deliver)
 }
 
-// runSkipping is Run, but takes the results for the segments in known, by path, without reading them.
-func runSkipping(ctx context.Context, options Options, found logdir.Found, known map[string]reusableSegment, deliver func(*Report) error) error {
+// runReusing is Run, but takes the results for the segments in known, by path, without reading them.
+func runReusing(ctx context.Context, options Options, found logdir.Found, known map[string]reusableSegment, deliver func(*Report) error) error {
 	partitions, listed := withoutRepeats(found.Partitions), map[*logdir.LogDir]bool{}
 	for _, dir := range found.LogDirs {
 		listed[dir] = true
@@ -163,8 +163,8 @@ func checkedPath(p *logdir.Partition) string {
 }
 
 func checkAll(ctx context.Context, options Options, partitions []*logdir.Partition, known map[string]reusableSegment, deliver func(*partitionCheck) error) error {
-	r := &run{ctx: ctx, options: options, started: time.Now(), deliver: deliver, unchanged: known, indexes: map[*logdir.Reader]*indexFiles{}}
-	partitionWalk := walk.Partitions{Depth: walk.Records, Prepare: r.loadIndexes, ReadsIndexes: true, Segments: r.segmentsToRead, Visit: r.newPartitionCheck}
+	r := &run{ctx: ctx, options: options, started: time.Now(), deliver: deliver, unchangedSegments: known, loadedIndexes: map[*logdir.Reader]*indexFiles{}}
+	partitionWalk := walk.Partitions{Depth: walk.Records, Prepare: r.loadIndexes, VisitorChecksEnd: true, Segments: r.segmentsToRead, NewVisitor: r.newPartitionCheck}
 	if options.StartupOnly {
 		r.findFlushed(partitions)
 	}

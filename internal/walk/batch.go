@@ -27,8 +27,8 @@ type Batch struct {
 	decode.Extent
 	// Err is what is wrong with the records of an otherwise valid batch.
 	Err error
-	// Read says that the records were read, and so that the fields below are set.
-	Read bool
+	// RecordsRead says that the records were read, and so that the fields below are set.
+	RecordsRead bool
 	// ControlType is that of a control batch's first record, or -1.
 	ControlType format.ControlType
 	// CoordinatorEpoch is set for a transaction's marker, and Tombstones counts the records with a null value.
@@ -36,8 +36,8 @@ type Batch struct {
 	Tombstones       int32
 	// UncompressedSize is the size of the records, decompressed.
 	UncompressedSize int32
-	// LastRecord is the last record's offset. Compaction can leave it below LastOffset.
-	LastRecord int64
+	// LastRecordOffset is the last record's offset. Compaction can leave it below LastOffset.
+	LastRecordOffset int64
 	// EarliestTime and LatestTime are the records' least and greatest timestamps, or -1. The next
 	// two are the offsets of the first and last records that have LatestTime.
 	EarliestTime, LatestTime                int64
@@ -93,7 +93,7 @@ func (s *summariser) add(piece *decode.Piece) *Batch {
 	b := &s.batches[s.used]
 	s.used++
 	b.Extent = piece.Extent
-	b.Err, b.Read, b.ControlType, b.Items, b.role = nil, false, -1, 0, logPiece
+	b.Err, b.RecordsRead, b.ControlType, b.Items, b.role = nil, false, -1, 0, logPiece
 	return b
 }
 
@@ -145,7 +145,7 @@ func (b *Batch) readFast(piece *decode.Piece) bool {
 		return false
 	}
 	records, err := piece.Payload()
-	b.Read, b.UncompressedSize = true, int32(len(records))
+	b.RecordsRead, b.UncompressedSize = true, int32(len(records))
 	return err == nil && b.summariseFast(records)
 }
 
@@ -153,10 +153,10 @@ func (b *Batch) readFast(piece *decode.Piece) bool {
 func (s *summariser) readEach(piece *decode.Piece, b *Batch) {
 	control := piece.Control()
 	earliest, latest := uint64(math.MaxUint64), int64(math.MinInt64)
-	b.Tombstones, b.LastRecord, b.FirstOffsetOfLatest, b.LastOffsetOfLatest = 0, -1, -1, -1
+	b.Tombstones, b.LastRecordOffset, b.FirstOffsetOfLatest, b.LastOffsetOfLatest = 0, -1, -1, -1
 	records := &s.records
 	records.Reset(piece)
-	b.Read, b.UncompressedSize = records.Err() == nil, int32(records.Remaining())
+	b.RecordsRead, b.UncompressedSize = records.Err() == nil, int32(records.Remaining())
 	for records.Next() {
 		// As unsigned, "no timestamp" is the greatest, and so never the earliest.
 		earliest = min(earliest, uint64(records.Timestamp))
@@ -171,7 +171,7 @@ func (s *summariser) readEach(piece *decode.Piece, b *Batch) {
 		if control && b.Err == nil {
 			b.readControl(&records.Record)
 		}
-		b.LastRecord = records.Offset
+		b.LastRecordOffset = records.Offset
 	}
 	if err := records.Err(); err != nil {
 		b.Err = err
@@ -181,7 +181,7 @@ func (s *summariser) readEach(piece *decode.Piece, b *Batch) {
 
 func (b *Batch) readControl(record *format.Record) {
 	kind, err := format.ParseControlType(record.Key)
-	if b.LastRecord < 0 {
+	if b.LastRecordOffset < 0 {
 		if b.ControlType = kind; kind.Marker() {
 			b.CoordinatorEpoch, err = format.ParseCoordinatorEpoch(record.Value)
 		}

@@ -98,7 +98,7 @@ func describePadding(log *logdir.Reader, piece *decode.Extent) finding.Finding {
 	switch {
 	case segment.Closed():
 		f.Message += ", though the segment is closed."
-	case segment.Sealed():
+	case segment.Trimmed():
 		f.Message += ", though the broker shut down cleanly."
 	default:
 		f.Message += ", as a preallocated log does until it is closed."
@@ -128,21 +128,21 @@ func batchFinding(log *logdir.Reader, batch *decode.Extent, code finding.Code, m
 // disagree about the largest timestamp, if they do.
 func DescribeMaxTimestamp(log *logdir.Reader, b *Batch) (finding.Finding, bool) {
 	// A value below -1 also means no timestamp, and a wrapper of mixed formats has its own finding.
-	if !b.Read || b.LatestTime == b.MaxTimestamp || b.Count <= 0 || b.Magic == 0 || b.Err != nil || b.MaxTimestamp < 0 && b.LatestTime < 0 {
+	if !b.RecordsRead || b.LatestTime == b.MaxTimestamp || b.Count <= 0 || b.Magic == 0 || b.Err != nil || b.MaxTimestamp < 0 && b.LatestTime < 0 {
 		return finding.Finding{}, false
 	}
 	message := fmt.Sprintf("The batch gives its largest timestamp as %d, but its records' is %d.", b.MaxTimestamp, b.LatestTime)
 	return batchFinding(log, &b.Extent, finding.BadMaxTimestamp, message), true
 }
 
-// CutShort is the finding for a log whose batches end at dataEnd, before the
+// DescribeCutShort is the finding for a log whose batches end at dataEnd, before the
 // offset next, though its indexes go on to the offset indexed.
-func CutShort(log *logdir.Reader, dataEnd, next, indexed int64) finding.Finding {
+func DescribeCutShort(log *logdir.Reader, dataEnd, next, indexed int64) finding.Finding {
 	message := fmt.Sprintf("The log ends before offset %d, but its indexes go on to %d.", next, indexed)
 	return log.Segment.Finding(finding.LogCutShort, message).Bytes(dataEnd, 0, log.Size).Offsets(next, max(indexed, log.Next-1))
 }
 
-// DescribeEnd gives the CutShort finding if the indexes' last entries lie beyond the log's end. One
+// DescribeEnd gives the DescribeCutShort finding if the indexes' last entries lie beyond the log's end. One
 // damaged entry is not enough: the other index, the next segment or the entry's position must confirm it.
 func DescribeEnd(log *logdir.Reader, dataEnd, next int64) (finding.Finding, bool) {
 	if log.Next > 0 && next >= log.Next {
@@ -153,7 +153,7 @@ func DescribeEnd(log *logdir.Reader, dataEnd, next int64) (finding.Finding, bool
 	if byOffset.Offset < next || byOffset.Position < dataEnd || !confirmed || log.Changed() {
 		return finding.Finding{}, false
 	}
-	return CutShort(log, dataEnd, next, byOffset.Offset), true
+	return DescribeCutShort(log, dataEnd, next, byOffset.Offset), true
 }
 
 // ReportUnread says why a log could not be read to its end. On a live broker, a

@@ -48,7 +48,7 @@ func (o *Offsets) endSegment(log *logdir.Reader, end int64, read, byOtherFiles b
 	case o.gapReported || !byOtherFiles:
 	default:
 		if f, found = DescribeEnd(log, o.dataEnd, o.End); !found && !log.Segment.Closed() {
-			f, found = o.belowFormerEnd(log)
+			f, found = o.describeLostEnd(log)
 		}
 	}
 	if !found {
@@ -61,15 +61,15 @@ func (o *Offsets) endSegment(log *logdir.Reader, end int64, read, byOtherFiles b
 func (o *Offsets) describeShrunkLog(log *logdir.Reader, end int64) finding.Finding {
 	// A follower truncates its last segment, and a broker trims a preallocated one.
 	code := finding.FileChanged
-	if log.Segment.Sealed() {
+	if log.Segment.Trimmed() {
 		code = finding.LogCutShort
 	}
 	message := fmt.Sprintf("The log was cut from %d bytes to %d while it was being read.", log.Size, end)
 	return log.Segment.Finding(code, message).Bytes(end, log.Size-end, log.Size).Offsets(o.End, max(finding.Unknown, log.Next-1))
 }
 
-// belowFormerEnd gives a finding if the high watermark or a producer snapshot lies beyond the partition's end.
-func (o *Offsets) belowFormerEnd(log *logdir.Reader) (finding.Finding, bool) {
+// describeLostEnd gives a finding if the high watermark or a producer snapshot lies beyond the partition's end.
+func (o *Offsets) describeLostEnd(log *logdir.Reader) (finding.Finding, bool) {
 	p := o.partition
 	if p.RequestedFile != nil || slices.ContainsFunc(o.missingLogs, func(f finding.Finding) bool { return f.FirstOffset >= o.End }) {
 		return finding.Finding{}, false
@@ -97,7 +97,7 @@ func (o *Offsets) findingsAfter(segment *logdir.Segment) []finding.Finding {
 	}
 	if next != nil && next.Offset > o.End && !o.gapReported && len(missing) == 0 {
 		message := fmt.Sprintf("No segment holds the %d offsets before this one.", next.Offset-o.End)
-		o.gapsBetween = append(o.gapsBetween, next.Finding(finding.OffsetGap, message).Offsets(o.End, next.Offset-1))
+		o.gapFindings = append(o.gapFindings, next.Finding(finding.OffsetGap, message).Offsets(o.End, next.Offset-1))
 	}
 	return missing
 }
@@ -121,7 +121,7 @@ func MissingLogs(p *logdir.Partition) []finding.Finding {
 	var found []finding.Finding
 	for _, file := range slices.CompactFunc(files, func(a, b logdir.File) bool { return a.Offset == b.Offset }) {
 		f := p.Finding(finding.LogMissing, file.Path, "The log that this index belongs to is gone.")
-		if other := p.SegmentAt(file.Offset); other != nil {
+		if other := p.SegmentWithBase(file.Offset); other != nil {
 			message := fmt.Sprintf("This log was not read, since %s has the same base offset. It goes further than that one.", filepath.Base(other.Path))
 			f = p.Finding(finding.SegmentOverlap, file.Path, message)
 		} else if slices.Contains(p.MisnamedLogs, file) {

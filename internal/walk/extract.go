@@ -49,9 +49,9 @@ func (b Bounds) overlapsFinding(f finding.Finding) bool {
 	return f.FirstOffset <= b.To && (f.LastOffset == finding.Unknown || f.LastOffset >= b.From)
 }
 
-// Overlapping gives the segments whose names allow offsets of the range. The first
+// OverlappingSegments gives the segments whose names allow offsets of the range. The first
 // and the last are the only evidence of what lies before and after the log.
-func (b Bounds) Overlapping(segments []*logdir.Segment) []*logdir.Segment {
+func (b Bounds) OverlappingSegments(segments []*logdir.Segment) []*logdir.Segment {
 	for len(segments) > 1 && segments[0].Next > 0 && segments[0].Next <= b.From {
 		segments = segments[1:]
 	}

@@ -29,11 +29,11 @@ type Offsets struct {
 	// logPartlyRead says that the current log is not read to its end, and partitionPartlyRead that
 	// some part of the partition was not.
 	logPartlyRead, partitionPartlyRead bool
-	// gapsInside sums up the gaps within segments. gapFindings has one finding for each gap between segments, and in
+	// insideGapsFinding sums up the gaps within segments. gapFindings has one finding for each gap between segments, and in
 	// the metadata log for those within them too.
-	gapsInside  finding.Finding
-	insideGaps  int64
-	gapsBetween []finding.Finding
+	insideGapsFinding finding.Finding
+	insideGapCount    int64
+	gapFindings       []finding.Finding
 	// missingLogs are the logs not yet passed that are gone, or were not read.
 	missingLogs []finding.Finding
 }
@@ -89,20 +89,20 @@ func (o *Offsets) noteGaps(b *Batch) {
 	if first > last {
 		return
 	}
-	if o.insideGaps == 0 {
-		o.gapsInside = o.segment.Finding(finding.OffsetGap, "").Offsets(first, last)
+	if o.insideGapCount == 0 {
+		o.insideGapsFinding = o.segment.Finding(finding.OffsetGap, "").Offsets(first, last)
 	}
-	if o.neverCompacted() && len(o.gapsBetween) < maxGaps {
-		o.gapsBetween = append(o.gapsBetween, o.segment.Finding(finding.OffsetGap, "Offsets are missing inside this segment.").Offsets(first, last))
+	if o.isMetadataLog() && len(o.gapFindings) < maxGaps {
+		o.gapFindings = append(o.gapFindings, o.segment.Finding(finding.OffsetGap, "Offsets are missing inside this segment.").Offsets(first, last))
 	}
-	o.gapsInside.LastOffset = last
-	o.insideGaps++
+	o.insideGapsFinding.LastOffset = last
+	o.insideGapCount++
 }
 
 // maxGaps bounds the findings about a metadata log with very many gaps.
 const maxGaps = 1000
 
-func (o *Offsets) neverCompacted() bool { return schema.Topic(o.partition.Topic) == schema.Metadata }
+func (o *Offsets) isMetadataLog() bool { return schema.Topic(o.partition.Topic) == schema.Metadata }
 
 // copiedByKafka reports whether Kafka put the segment in tiered storage, which it does for no compacted topic.
 func copiedByKafka(s *logdir.Segment) bool { return s != nil && s.RemoteID != "" }
@@ -112,7 +112,7 @@ func copiedByKafka(s *logdir.Segment) bool { return s != nil && s.RemoteID != ""
 func (o *Offsets) lacksLastCleaned(gap finding.Finding) bool {
 	p, end := o.partition, gap.LastOffset+1
 	// A follower copies its leader's gaps, which may continue beyond its own checkpoint.
-	if !schema.Topic(p.Topic).Keyed() || end != p.Checkpointed(sidefile.CleanerOffsets) || o.insideGaps > 0 && o.gapsInside.LastOffset >= end {
+	if !schema.Topic(p.Topic).Keyed() || end != p.Checkpointed(sidefile.CleanerOffsets) || o.insideGapCount > 0 && o.insideGapsFinding.LastOffset >= end {
 		return false
 	}
 	// The batch may have belonged to a transaction that was then aborted. A snapshot that cannot be read shows none.
@@ -122,22 +122,22 @@ func (o *Offsets) lacksLastCleaned(gap finding.Finding) bool {
 	})
 }
 
-// Gaps returns the findings about the gaps so far, and about the partition's remote segments.
+// TakeGapFindings returns the findings about the gaps so far, and about the partition's remote segments.
 // Only the whole partition shows whether the log cleaner made a gap, so they are reported at its end.
-func (o *Offsets) Gaps() []finding.Finding {
-	p, found := o.partition, o.gapsBetween
-	o.gapsBetween = nil
+func (o *Offsets) TakeGapFindings() []finding.Finding {
+	p, found := o.partition, o.gapFindings
+	o.gapFindings = nil
 	for i, f := range found {
 		switch {
-		case o.neverCompacted():
+		case o.isMetadataLog():
 			f.Message += " The metadata log is never compacted."
 			found[i] = f.With(finding.InMetadataLog)
-		case copiedByKafka(p.SegmentAt(f.LastOffset + 1)):
+		case copiedByKafka(p.SegmentWithBase(f.LastOffset + 1)):
 			found[i] = f.With(finding.NeverCompacted)
 		case o.lacksLastCleaned(f):
 			found[i].Message += " The log cleaner stopped here, and keeps the last batch that it has seen. So a segment is missing, " +
 				"unless this replica has just fetched a compacted log."
-		case o.insideGaps > 0 || p.Compacted() || schema.Topic(p.Topic).Keyed() && p.LogDir == nil:
+		case o.insideGapCount > 0 || p.Compacted() || schema.Topic(p.Topic).Keyed() && p.LogDir == nil:
 			f.Message += " The partition shows signs of compaction."
 			found[i] = f.With(finding.Compacted)
 		case p.LogDir != nil && p.LogDir.HasBrokerFiles && !o.partitionPartlyRead && len(p.CheckpointWarnings(sidefile.CleanerOffsets)) == 0:
@@ -145,9 +145,9 @@ func (o *Offsets) Gaps() []finding.Finding {
 			found[i] = f.With(finding.NeverCompacted)
 		}
 	}
-	if o.insideGaps > 0 && !o.neverCompacted() {
-		o.gapsInside.Message = fmt.Sprintf("Offsets are missing inside segments, as after compaction; places: %d.", o.insideGaps)
-		found = append(found, o.gapsInside.With(finding.Compacted))
+	if o.insideGapCount > 0 && !o.isMetadataLog() {
+		o.insideGapsFinding.Message = fmt.Sprintf("Offsets are missing inside segments, as after compaction; places: %d.", o.insideGapCount)
+		found = append(found, o.insideGapsFinding.With(finding.Compacted))
 	}
 	if p.Remote != nil {
 		found = append(found, p.Remote.Findings(p)...)

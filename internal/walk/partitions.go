@@ -37,12 +37,12 @@ type Partitions struct {
 	// Segments, if set, narrows a partition further, and Seek a log that was just opened.
 	Segments func(partition *logdir.Partition) []*logdir.Segment
 	Seek     func(log *logdir.Reader)
-	// Visit makes the visitor of a partition, when the walk reaches it.
-	Visit func(partition *logdir.Partition) Visitor
+	// NewVisitor makes the visitor of a partition, when the walk reaches it.
+	NewVisitor func(partition *logdir.Partition) Visitor
 	// Prepare, if set, is called for each open log before BeginSegment, on any core.
 	Prepare func(log *logdir.Reader)
-	// ReadsIndexes says that the visitor checks by itself whether a log ends too soon, so the walk does not.
-	ReadsIndexes bool
+	// VisitorChecksEnd says that the visitor checks by itself whether a log ends too soon, so the walk does not.
+	VisitorChecksEnd bool
 
 	wanted Bounds
 	logs   Logs
@@ -61,7 +61,7 @@ func (w *Partitions) Run(ctx context.Context, options Options, partitions []*log
 	}
 	w.wanted, w.owners, w.visitor = *cmp.Or(w.Wanted, &Unbounded), nil, nil
 	for _, p := range partitions {
-		segments := w.wanted.Overlapping(p.Segments)
+		segments := w.wanted.OverlappingSegments(p.Segments)
 		if w.Segments != nil {
 			segments = w.Segments(p)
 		}
@@ -94,7 +94,7 @@ func (w *Partitions) begin(i int) error {
 	log := w.logs.Reader(i)
 	if w.visitor == nil {
 		p, first := w.owners[i], w.logs.Segments[i]
-		w.visitor, w.offsets = w.Visit(p), newOffsets(p)
+		w.visitor, w.offsets = w.NewVisitor(p), newOffsets(p)
 		if first == nil || first == p.Segments[0] && (log == nil || log.From == 0) {
 			if err := w.report(w.offsets.findingsBefore(log)...); err != nil {
 				return err
@@ -201,7 +201,7 @@ func (w *Partitions) done(i int, end int64, unread error) (err error) {
 		err = ReportUnread(w.visitor, segment, unread)
 	}
 	if log != nil && err == nil {
-		if err = w.report(o.endSegment(log, end, unread == nil, !w.ReadsIndexes)...); err == nil {
+		if err = w.report(o.endSegment(log, end, unread == nil, !w.VisitorChecksEnd)...); err == nil {
 			err = w.visitor.EndSegment(log, end)
 		}
 	}
@@ -211,7 +211,7 @@ func (w *Partitions) done(i int, end int64, unread error) (err error) {
 	if err != nil || i+1 < len(w.owners) && w.owners[i+1] == w.owners[i] {
 		return err
 	}
-	if err := w.report(o.Gaps()...); err != nil {
+	if err := w.report(o.TakeGapFindings()...); err != nil {
 		return err
 	}
 	visitor := w.visitor
@@ -220,13 +220,13 @@ func (w *Partitions) done(i int, end int64, unread error) (err error) {
 	return visitor.End(o)
 }
 
-// Gaps gives the findings that the end of the current partition would give, for a visitor that stops the walk before
+// TakeGapFindings gives the findings that the end of the current partition would give, for a visitor that stops the walk before
 // that.
-func (w *Partitions) Gaps() []finding.Finding {
+func (w *Partitions) TakeGapFindings() []finding.Finding {
 	if w.visitor == nil {
 		return nil
 	}
-	return slices.DeleteFunc(w.offsets.Gaps(), func(f finding.Finding) bool { return !w.wanted.overlapsFinding(f) })
+	return slices.DeleteFunc(w.offsets.TakeGapFindings(), func(f finding.Finding) bool { return !w.wanted.overlapsFinding(f) })
 }
 
 // NopVisitor is a Visitor that does nothing with segments and batches, for others to embed.

@@ -29,10 +29,10 @@ type Replayed struct {
 // reporter gets the errors and warnings, each in its place between the records.
 // An error from apply ends the replay.
 func Replay(ctx context.Context, options Options, p *logdir.Partition, wanted Bounds, reporter finding.Reporter, apply func(*Record) error) (*Replayed, error) {
-	visitor := &replayVisitor{AnswerReporter: AnswerReporter{Reporter: reporter}}
+	visitor := &replayVisitor{CompletenessReporter: CompletenessReporter{Reporter: reporter}}
 	replay := Partitions{
-		Wanted: &wanted,
-		Visit:  func(*logdir.Partition) Visitor { return visitor },
+		Wanted:     &wanted,
+		NewVisitor: func(*logdir.Partition) Visitor { return visitor },
 		NewExtractor: func(flush func() error) Extractor {
 			return &replayExtractor{wanted: wanted, apply: apply, flush: flush}
 		},
@@ -46,7 +46,7 @@ func Replay(ctx context.Context, options Options, p *logdir.Partition, wanted Bo
 
 type replayVisitor struct {
 	NopVisitor
-	AnswerReporter
+	CompletenessReporter
 	offsets *Offsets
 }
 

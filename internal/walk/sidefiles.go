@@ -19,8 +19,8 @@ type SideFiles struct {
 	reported map[string]bool
 }
 
-// firstReport marks path as reported, and returns true if it was not before.
-func (s *SideFiles) firstReport(path string) bool {
+// markReported marks path as reported, and returns true if it was not before.
+func (s *SideFiles) markReported(path string) bool {
 	if s.reported == nil {
 		s.reported = map[string]bool{}
 	}
@@ -29,10 +29,10 @@ func (s *SideFiles) firstReport(path string) bool {
 	return first
 }
 
-// Check takes the error from reading a file. It reports a failure unless the file
+// ReportReadError takes the error from reading a file. It reports a failure unless the file
 // does not exist, or was read and is malformed.
-func (s *SideFiles) Check(path string, err error) {
-	if err != nil && !logdir.IsAbsent(err) && !sidefile.IsMalformed(err) && s.firstReport(path) {
+func (s *SideFiles) ReportReadError(path string, err error) {
+	if err != nil && !logdir.IsAbsent(err) && !sidefile.IsMalformed(err) && s.markReported(path) {
 		s.Reporter.Failure(logdir.InputError(path, err))
 	}
 }
@@ -41,8 +41,8 @@ func (s *SideFiles) Check(path string, err error) {
 func (s *SideFiles) CheckCheckpoints(p *logdir.Partition, used ...sidefile.Checkpoint) error {
 	for _, which := range used {
 		for _, f := range p.CheckpointWarnings(which) {
-			s.Check(f.File, p.LogDir.Checkpoint(which).Err)
-			if !s.firstReport(f.File) {
+			s.ReportReadError(f.File, p.LogDir.Checkpoint(which).Err)
+			if !s.markReported(f.File) {
 				continue
 			}
 			if err := s.Reporter.Finding(f); err != nil {
@@ -56,6 +56,6 @@ func (s *SideFiles) CheckCheckpoints(p *logdir.Partition, used ...sidefile.Check
 // TopicID is the id in p's partition.metadata, or empty.
 func (s *SideFiles) TopicID(p *logdir.Partition) string {
 	id, err := p.TopicID()
-	s.Check(p.TopicIDFile, err)
+	s.ReportReadError(p.TopicIDFile, err)
 	return id
 }

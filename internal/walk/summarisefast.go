@@ -10,9 +10,9 @@ import (
 // minLongVarint is the least varint that needs three bytes.
 const minLongVarint = 1 << 14
 
-// cutShortVarint takes a varint of one or two bytes off the low end of a word, and adds its size to at.
+// takeShortVarint takes a varint of one or two bytes off the low end of a word, and adds its size to at.
 // A longer one gives minLongVarint or more.
-func cutShortVarint(word uint64, at uint) (value, rest uint64, next uint) {
+func takeShortVarint(word uint64, at uint) (value, rest uint64, next uint) {
 	if word&0x80 == 0 {
 		return uint64(uint8(word)), word >> 8, at + 1
 	}
@@ -35,10 +35,10 @@ func (b *Batch) summariseFast(records []byte) bool {
 			copy(padded[:], records[at:])
 			word = binary.LittleEndian.Uint64(padded[:])
 		}
-		length, word, i := cutShortVarint(word, at)
+		length, word, i := takeShortVarint(word, at)
 		end := i + uint(length>>1)
-		timestampDelta, word, i := cutShortVarint(word>>8, i+1)
-		offsetDelta, word, i := cutShortVarint(word, i)
+		timestampDelta, word, i := takeShortVarint(word>>8, i+1)
+		offsetDelta, word, i := takeShortVarint(word, i)
 		if (length|timestampDelta|offsetDelta) >= minLongVarint || (length|offsetDelta)&1 != 0 || end > size || i+3 > end || int64(offsetDelta>>1) <= lastDelta {
 			return false
 		}
@@ -76,10 +76,10 @@ func (b *Batch) summariseFast(records []byte) bool {
 		}
 		at = end
 	}
-	b.LastRecord = b.BaseOffset + lastDelta
+	b.LastRecordOffset = b.BaseOffset + lastDelta
 	b.FirstOffsetOfLatest, b.LastOffsetOfLatest = b.BaseOffset+b.FirstOffsetOfLatest, b.BaseOffset+b.LastOffsetOfLatest
 	b.EarliestTime, b.LatestTime = b.BaseTimestamp+least, b.BaseTimestamp+greatest
-	return size > 0 && left == 0 && b.BaseOffset <= b.LastRecord && b.LastRecord <= b.LastOffset && 0 <= b.EarliestTime && b.EarliestTime <= b.LatestTime
+	return size > 0 && left == 0 && b.BaseOffset <= b.LastRecordOffset && b.LastRecordOffset <= b.LastOffset && 0 <= b.EarliestTime && b.EarliestTime <= b.LatestTime
 }
 
 // areValidHeaders reports whether the tail of a record is a one-byte count and exactly that many headers.

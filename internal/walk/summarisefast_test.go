@@ -23,7 +23,7 @@ func agreesWithReadEach(t rapid.TB, data []byte) bool {
 	}
 	read := Batch{Extent: piece.Extent}
 	new(summariser).readEach(piece, &read)
-	if fast.Read, fast.UncompressedSize = true, read.UncompressedSize; fast != read {
+	if fast.RecordsRead, fast.UncompressedSize = true, read.UncompressedSize; fast != read {
 		t.Fatalf("summariseFast gave %+v, but readEach %+v", fast, read)
 	}
 	return true

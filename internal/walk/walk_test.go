@@ -146,7 +146,7 @@ func TestALogCutWhileItIsReadIsAnError(t *testing.T) {
 	for _, size := range []int64{0, 2 * batchSize, 2*batchSize + 70} {
 		var s story
 		dir := writeLog(t, "t")
-		scan := Partitions{ReadsIndexes: true, Visit: func(*logdir.Partition) Visitor { return storyVisitor{story: &s} }, Seek: func(log *logdir.Reader) {
+		scan := Partitions{VisitorChecksEnd: true, NewVisitor: func(*logdir.Partition) Visitor { return storyVisitor{story: &s} }, Seek: func(log *logdir.Reader) {
 			if log.Base == 10 {
 				must(t, os.Truncate(log.Segment.Path, size))
 			}

@@ -9,14 +9,14 @@ import (
 	"kseg/internal/row"
 )
 
-// comparisons names the function that takes the place of each operator.
-var comparisons = map[gojq.Operator]string{
+// comparisonNames names the function that takes the place of each operator.
+var comparisonNames = map[gojq.Operator]string{
 	gojq.OpEq: "_eq", gojq.OpNe: "_ne", gojq.OpLt: "_lt", gojq.OpLe: "_le", gojq.OpGt: "_gt", gojq.OpGe: "_ge",
 }
 
 // comparisonFunctions defines those functions for gojq.
 func comparisonFunctions() (functions []gojq.CompilerOption) {
-	for operator, name := range comparisons {
+	for operator, name := range comparisonNames {
 		wanted := comparisonResults(operator)
 		functions = append(functions, gojq.WithFunction(name, 2, 2, func(_ jqValue, operands []jqValue) jqValue {
 			return slices.Contains(wanted, compare(operator, operands[0], operands[1]))

@@ -27,9 +27,9 @@ type endOfRow struct{}
 
 func newEvaluator(expression *gojq.Query) *evaluator {
 	e := &evaluator{budget: budget{Context: context.Background()}}
-	expression, meters := e.budget.metered(expression)
+	expression, meters := e.budget.withMemoryLimit(expression)
 	inner := &gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeQuery, Query: expression}}
-	loop := &gojq.Query{Left: call("_rows"), Op: gojq.OpPipe, Right: &gojq.Query{Left: inner, Op: gojq.OpComma, Right: call("_end")}}
+	loop := &gojq.Query{Left: callQuery("_rows"), Op: gojq.OpPipe, Right: &gojq.Query{Left: inner, Op: gojq.OpComma, Right: callQuery("_end")}}
 	// The expression has compiled before, and the loop around it always does.
 	e.code, _ = gojq.Compile(loop, append(append(meters, comparisonFunctions()...),
 		gojq.WithIterFunction("_rows", 0, 0, func(jqValue, []jqValue) gojq.Iter { return e }),
@@ -42,8 +42,8 @@ func (e *evaluator) Next() (jqValue, bool) { return e.row, true }
 
 // holds reports whether any result of the expression on row is true. size, in bytes, sets the budget.
 func (e *evaluator) holds(row jqValue, size int) (bool, error) {
-	e.budget.memory = baseMemory + memoryPerByte*size
-	if e.row, e.budget.left = row, baseSteps+stepsPerByte*size; e.results == nil {
+	e.budget.memoryLeft = baseMemory + memoryPerByte*size
+	if e.row, e.budget.stepsLeft = row, baseSteps+stepsPerByte*size; e.results == nil {
 		e.results = e.code.RunWithContext(&e.budget, nil)
 	}
 	for {
@@ -65,7 +65,7 @@ func (e *evaluator) holds(row jqValue, size int) (bool, error) {
 // leaveRow keeps the run only if the row has no further result.
 func (e *evaluator) leaveRow() {
 	const maxSteps = 100
-	e.budget.left = maxSteps
+	e.budget.stepsLeft = maxSteps
 	if result, _ := e.results.Next(); result != (endOfRow{}) {
 		e.results = nil
 	}
@@ -75,13 +75,13 @@ func (e *evaluator) leaveRow() {
 // Unlike a deadline, that gives the same result on every machine.
 type budget struct {
 	context.Context
-	left int
-	// memory is how many more bytes the expression may build, or -1 once it has gone past that.
-	memory int
+	stepsLeft int
+	// memoryLeft is how many more bytes the expression may build, or -1 once it has gone past that.
+	memoryLeft int
 }
 
 func (b *budget) Done() <-chan struct{} {
-	if b.left--; b.left > 0 {
+	if b.stepsLeft--; b.stepsLeft > 0 {
 		return nil
 	}
 	spent := make(chan struct{})
@@ -90,7 +90,7 @@ func (b *budget) Done() <-chan struct{} {
 }
 
 func (b *budget) Err() error {
-	if b.memory < 0 {
+	if b.memoryLeft < 0 {
 		return ErrTooMuchMemory
 	}
 	return ErrTooManySteps

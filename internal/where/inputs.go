@@ -10,8 +10,8 @@ import (
 type inputs struct {
 	// root selects the row itself, and its members the row's fields.
 	root *row.Selector
-	// whole marks the parts that are read completely, and not only for their selected members.
-	whole map[*row.Selector]bool
+	// readWhole marks the parts that are read completely, and not only for their selected members.
+	readWhole map[*row.Selector]bool
 	// fields has an entry for each of the root's members.
 	fields []field
 	// objects are the maps of the last row, which are reused.
@@ -26,7 +26,7 @@ type field struct {
 }
 
 func newInputs(query *gojq.Query) inputs {
-	in := inputs{root: new(row.Selector), whole: map[*row.Selector]bool{}, objects: map[*row.Selector]map[string]jqValue{}}
+	in := inputs{root: new(row.Selector), readWhole: map[*row.Selector]bool{}, objects: map[*row.Selector]map[string]jqValue{}}
 	in.markRead(query, in.root)
 	return in
 }
@@ -34,7 +34,7 @@ func newInputs(query *gojq.Query) inputs {
 // markRead records what a query reads of its input, given that all of its result is used.
 func (in *inputs) markRead(q *gojq.Query, input *row.Selector) {
 	if result := in.markPath(q, input); result != nil {
-		in.whole[result] = true
+		in.readWhole[result] = true
 	}
 }
 
@@ -43,7 +43,7 @@ func (in *inputs) markRead(q *gojq.Query, input *row.Selector) {
 func (in *inputs) markPath(q *gojq.Query, input *row.Selector) *row.Selector {
 	switch {
 	case len(q.FuncDefs)+len(q.Imports)+len(q.Patterns) > 0:
-		in.whole[input] = true
+		in.readWhole[input] = true
 	case q.Term != nil:
 		return in.markTermPath(q.Term, input)
 	case q.Op == gojq.OpPipe:
@@ -54,7 +54,7 @@ func (in *inputs) markPath(q *gojq.Query, input *row.Selector) *row.Selector {
 		in.markRead(q.Left, input)
 		in.markRead(q.Right, input)
 	default:
-		in.whole[input] = true
+		in.readWhole[input] = true
 	}
 	return nil
 }
@@ -71,15 +71,15 @@ func (in *inputs) markTermPath(t *gojq.Term, input *row.Selector) (part *row.Sel
 	case t.Type == gojq.TermTypeArray && t.Array.Query != nil:
 		in.markRead(t.Array.Query, input)
 	case !isConstant:
-		in.whole[input] = true
+		in.readWhole[input] = true
 	}
 	for _, suffix := range suffixes {
 		if step, isStep := stepOf(suffix.Index); isStep && part != nil && (part != in.root || !step.InArray) {
-			part = part.Member(step)
+			part = part.FindOrAddMember(step)
 			continue
 		}
 		if part != nil && (suffix.Index != nil || suffix.Iter) {
-			in.whole[part], part = true, nil
+			in.readWhole[part], part = true, nil
 		}
 		if suffix.Index != nil {
 			in.markIndexRead(suffix.Index, input)

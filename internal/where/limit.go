@@ -16,7 +16,7 @@ const maxParts = 1_000_000
 
 // tooLarge reports whether a part of the row that would be parsed whole has over maxParts.
 func (in *inputs) tooLarge(pick *row.Selector, whole bool) bool {
-	if whole = whole || in.whole[pick]; whole && pick != in.root {
+	if whole = whole || in.readWhole[pick]; whole && pick != in.root {
 		return len(pick.Text) > maxParts && countParts(pick.Text) > maxParts
 	}
 	return slices.ContainsFunc(pick.Members, func(member *row.Selector) bool { return in.tooLarge(member, whole) })

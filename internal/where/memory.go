@@ -35,30 +35,30 @@ const meterDefinitions = `
 	def _join($s): join($s); def join($s): _repeats($s; length? // 0) | _join($s);
 	.`
 
-// builders are the functions whose result can be larger than their input, or a copy of it.
-var builders = []string{
+// allocatingFunctions are the functions whose result can be larger than their input, or a copy of it.
+var allocatingFunctions = []string{
 	"add", "ascii_downcase", "ascii_upcase", "combinations", "explode", "flatten", "fromjson", "gsub", "implode", "join", "map", "map_values",
 	"setpath", "split", "sub", "to_entries", "tojson", "tostring", "transpose", "walk", "with_entries",
 }
 
-// metered returns a copy of the expression that counts what it builds against the budget, and the functions that it needs.
-func (b *budget) metered(expression *gojq.Query) (*gojq.Query, []gojq.CompilerOption) {
+// withMemoryLimit returns a copy of the expression that counts what it builds against the budget, and the functions that it needs.
+func (b *budget) withMemoryLimit(expression *gojq.Query) (*gojq.Query, []gojq.CompilerOption) {
 	// Both have been parsed before.
 	body, _ := gojq.Parse(expression.String())
 	outer, _ := gojq.Parse(meterDefinitions)
-	meter(reflect.ValueOf(body))
+	addMetering(reflect.ValueOf(body))
 	outer.Term = &gojq.Term{Type: gojq.TermTypeQuery, Query: body}
 	return outer, []gojq.CompilerOption{
-		gojq.WithFunction("_built", 0, 0, func(v jqValue, _ []jqValue) jqValue { return b.spend(v, float64(sizeOf(v, b.memory))) }),
+		gojq.WithFunction("_built", 0, 0, func(v jqValue, _ []jqValue) jqValue { return b.spend(v, float64(sizeOf(v, b.memoryLeft))) }),
 		gojq.WithFunction("_called", 0, 0, func(v jqValue, _ []jqValue) jqValue { return b.spend(v, frameBytes) }),
 		gojq.WithFunction("_repeats", 2, 2, func(v jqValue, operands []jqValue) jqValue {
-			return b.spend(v, lengthOf(operands[0])*countOf(operands[1])+lengthOf(operands[1])*countOf(operands[0]))
+			return b.spend(v, stringLength(operands[0])*positiveValue(operands[1])+stringLength(operands[1])*positiveValue(operands[0]))
 		}),
 		gojq.WithFunction("_extends", 0, 0, func(path jqValue, _ []jqValue) jqValue {
 			steps, _ := path.([]jqValue)
 			size := 0.0
 			for _, step := range steps {
-				size += valueBytes * countOf(step)
+				size += valueBytes * positiveValue(step)
 			}
 			return b.spend(path, size)
 		}),
@@ -67,33 +67,33 @@ func (b *budget) metered(expression *gojq.Query) (*gojq.Query, []gojq.CompilerOp
 
 // spend returns v, or ends the run if size is more than is left. The expression cannot catch that.
 func (b *budget) spend(v jqValue, size float64) jqValue {
-	if size > float64(b.memory) {
-		b.memory, b.left = -1, 0
+	if size > float64(b.memoryLeft) {
+		b.memoryLeft, b.stepsLeft = -1, 0
 		return ErrTooMuchMemory
 	}
-	b.memory -= int(size)
+	b.memoryLeft -= int(size)
 	return v
 }
 
 // addMetering rewrites the syntax tree from the leaves up, so that what it builds is counted against the budget.
-func meter(node reflect.Value) {
+func addMetering(node reflect.Value) {
 	switch node.Kind() {
 	case reflect.Slice:
 		for i := range node.Len() {
-			meter(node.Index(i))
+			addMetering(node.Index(i))
 		}
 	case reflect.Pointer:
 		if node.IsNil() {
 			return
 		}
 		for i := range node.Elem().NumField() {
-			meter(node.Elem().Field(i))
+			addMetering(node.Elem().Field(i))
 		}
 		switch node := node.Interface().(type) {
 		case *gojq.Query:
 			meterOperator(node)
 		case *gojq.FuncDef:
-			node.Body = pipe(call("_called"), node.Body)
+			node.Body = pipeQuery(callQuery("_called"), node.Body)
 		case *gojq.Term:
 			meterTerm(node)
 		}
@@ -106,38 +106,38 @@ func meterOperator(q *gojq.Query) {
 	switch q.Op {
 	case gojq.OpAdd, gojq.OpDiv:
 	case gojq.OpMul:
-		bare = call("_times", q.Left, q.Right)
+		bare = callQuery("_times", q.Left, q.Right)
 	case gojq.OpUpdateMul:
-		bare = call("_timesAt", q.Left, q.Right)
+		bare = callQuery("_timesAt", q.Left, q.Right)
 	case gojq.OpAssign, gojq.OpModify, gojq.OpUpdateAdd, gojq.OpUpdateAlt:
-		bare = pipe(call("_reaches", q.Left), bare)
+		bare = pipeQuery(callQuery("_reaches", q.Left), bare)
 	default:
-		if name := comparisons[q.Op]; name != "" {
-			q.Term, q.Left, q.Op, q.Right = call(name, q.Left, q.Right).Term, nil, 0, nil
+		if name := comparisonNames[q.Op]; name != "" {
+			q.Term, q.Left, q.Op, q.Right = callQuery(name, q.Left, q.Right).Term, nil, 0, nil
 		}
 		return
 	}
-	q.Left, q.Op, q.Right = bare, gojq.OpPipe, call("_built")
+	q.Left, q.Op, q.Right = bare, gojq.OpPipe, callQuery("_built")
 }
 
 // meterTerm rewrites a term that builds a value to count it.
 func meterTerm(t *gojq.Term) {
 	switch {
 	case t.Type == gojq.TermTypeArray && t.Array.Query != nil:
-		t.Array.Query = pipe(t.Array.Query, call("_built"))
+		t.Array.Query = pipeQuery(t.Array.Query, callQuery("_built"))
 	case t.Type == gojq.TermTypeObject, t.Type == gojq.TermTypeFormat, t.Type == gojq.TermTypeString && t.Str.Queries != nil,
-		t.Type == gojq.TermTypeFunc && slices.Contains(builders, t.Func.Name):
+		t.Type == gojq.TermTypeFunc && slices.Contains(allocatingFunctions, t.Func.Name):
 		bare := *t
 		bare.SuffixList = nil
-		*t = gojq.Term{Type: gojq.TermTypeQuery, Query: pipe(&gojq.Query{Term: &bare}, call("_built")), SuffixList: t.SuffixList}
+		*t = gojq.Term{Type: gojq.TermTypeQuery, Query: pipeQuery(&gojq.Query{Term: &bare}, callQuery("_built")), SuffixList: t.SuffixList}
 	}
 }
 
-func call(name string, args ...*gojq.Query) *gojq.Query {
+func callQuery(name string, args ...*gojq.Query) *gojq.Query {
 	return &gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeFunc, Func: &gojq.Func{Name: name, Args: args}}}
 }
 
-func pipe(left, right *gojq.Query) *gojq.Query {
+func pipeQuery(left, right *gojq.Query) *gojq.Query {
 	return &gojq.Query{Left: &gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeQuery, Query: left}}, Op: gojq.OpPipe, Right: right}
 }
 
@@ -164,13 +164,13 @@ func sizeOf(v jqValue, limit int) int {
 	return size
 }
 
-func lengthOf(v jqValue) float64 {
+func stringLength(v jqValue) float64 {
 	text, _ := v.(string)
 	return float64(len(text))
 }
 
-// countOf returns a positive number's value, and 0 for anything else.
-func countOf(v jqValue) (count float64) {
+// positiveValue returns a positive number's value, and 0 for anything else.
+func positiveValue(v jqValue) (count float64) {
 	switch v := v.(type) {
 	case int:
 		count = float64(v)

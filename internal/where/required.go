@@ -13,7 +13,7 @@ import (
 // is true, or nil. An expression has one if it needs a part of the field to equal a string.
 func (e *Expression) RequiredIn(field string) *match.Pattern {
 	in := newInputs(e.query)
-	required := in.required(e.query, field)
+	required := in.requiredRegexp(e.query, field)
 	if required == "" {
 		return nil
 	}
@@ -23,23 +23,23 @@ func (e *Expression) RequiredIn(field string) *match.Pattern {
 }
 
 // requiredRegexp gives a regular expression that the field's JSON matches whenever q is true, or "" for none.
-func (in *inputs) required(q *gojq.Query, field string) string {
+func (in *inputs) requiredRegexp(q *gojq.Query, field string) string {
 	if t := onlyTerm(q); t != nil && t.Type == gojq.TermTypeQuery {
-		return in.required(t.Query, field)
+		return in.requiredRegexp(t.Query, field)
 	}
 	if q.Term != nil || len(q.FuncDefs)+len(q.Imports) > 0 {
 		return ""
 	}
 	switch q.Op {
 	case gojq.OpAnd:
-		left, right := in.required(q.Left, field), in.required(q.Right, field)
+		left, right := in.requiredRegexp(q.Left, field), in.requiredRegexp(q.Right, field)
 		// The longer string is likely the rarer.
 		if len(right) > len(left) {
 			return right
 		}
 		return left
 	case gojq.OpOr:
-		if left, right := in.required(q.Left, field), in.required(q.Right, field); left != "" && right != "" {
+		if left, right := in.requiredRegexp(q.Left, field), in.requiredRegexp(q.Right, field); left != "" && right != "" {
 			return left + "|" + right
 		}
 	case gojq.OpEq:

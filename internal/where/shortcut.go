@@ -22,7 +22,7 @@ func (in *inputs) shortcutFor(q *gojq.Query) shortcut {
 		return nil
 	}
 	if q.Op != gojq.OpAnd && q.Op != gojq.OpOr {
-		return in.comparison(q)
+		return in.comparisonShortcut(q)
 	}
 	left, right, decisive := in.shortcutFor(q.Left), in.shortcutFor(q.Right), q.Op == gojq.OpOr
 	if left == nil || right == nil {
@@ -43,7 +43,7 @@ func comparisonResults(operator gojq.Operator) []int {
 	}[operator]
 }
 
-func (in *inputs) comparison(q *gojq.Query) shortcut {
+func (in *inputs) comparisonShortcut(q *gojq.Query) shortcut {
 	wanted := comparisonResults(q.Op)
 	if wanted == nil || onlyTerm(q.Right) == nil {
 		return nil
@@ -58,17 +58,17 @@ func (in *inputs) comparison(q *gojq.Query) shortcut {
 	last, textBytes := path[len(path)-1], []byte(text)
 	return func() (bool, bool) {
 		if last.Text == nil {
-			return slices.Contains(wanted, gojq.Compare(nil, constant)), isNull(path)
+			return slices.Contains(wanted, gojq.Compare(nil, constant)), leadsToNull(path)
 		}
 		if isText && last.Text[0] == '"' {
 			return slices.Contains(wanted, bytes.Compare(row.Unquote(last.Text), textBytes)), true
 		}
-		return slices.Contains(wanted, compare(q.Op, parse(last.Text), constant)), true
+		return slices.Contains(wanted, compare(q.Op, parseJSON(last.Text), constant)), true
 	}
 }
 
-// isNull reports whether a path that was not found leads to null, and not to an error.
-func isNull(path []*row.Selector) bool {
+// leadsToNull reports whether a path that was not found leads to null, and not to an error.
+func leadsToNull(path []*row.Selector) bool {
 	for i, pick := range slices.Backward(path) {
 		if pick.Text != nil {
 			return pick.Text[0] == 'n' || pick.Text[0] == '{' && !path[i+1].InArray || pick.Text[0] == '[' && path[i+1].InArray
@@ -88,7 +88,7 @@ func (in *inputs) pathOf(q *gojq.Query) (path []*row.Selector) {
 		if !isStep || step.InArray && pick == in.root {
 			return nil
 		}
-		pick = pick.Member(step)
+		pick = pick.FindOrAddMember(step)
 		path = append(path, pick)
 	}
 	return path

@@ -14,12 +14,12 @@ import (
 type jqValue = any
 
 // buildInput returns the last row as gojq's value, with only the parts that the expression reads.
-func (in *inputs) input() jqValue {
-	input, all := in.emptyObject(in.root), in.whole[in.root]
+func (in *inputs) buildInput() jqValue {
+	input, all := in.emptyObject(in.root), in.readWhole[in.root]
 	for i, pick := range in.root.Members {
 		switch cell := &in.fields[i].cell; {
 		case pick.Text != nil && all:
-			input[pick.Name] = parse(pick.Text)
+			input[pick.Name] = parseJSON(pick.Text)
 		case pick.Text != nil:
 			input[pick.Name] = in.selectedValue(pick)
 		case cell.Encode != nil:
@@ -45,8 +45,8 @@ func (in *inputs) emptyObject(pick *row.Selector) map[string]jqValue {
 // selectedValue parses what pick has found, without the members that the expression does not read.
 func (in *inputs) selectedValue(pick *row.Selector) jqValue {
 	switch kind := pick.Text[0]; {
-	case kind != '{' && kind != '[' || in.whole[pick]:
-		return parse(pick.Text)
+	case kind != '{' && kind != '[' || in.readWhole[pick]:
+		return parseJSON(pick.Text)
 	case kind == '[':
 		array := []jqValue{}
 		for _, element := range pick.Members {
@@ -66,8 +66,8 @@ func (in *inputs) selectedValue(pick *row.Selector) jqValue {
 	return object
 }
 
-// parse takes valid JSON. Numbers keep every digit.
-func parse(text []byte) jqValue {
+// parseJSON takes valid JSON. Numbers keep every digit.
+func parseJSON(text []byte) jqValue {
 	switch text[0] {
 	case '"':
 		return string(row.Unquote(text))
@@ -88,7 +88,7 @@ func parseNested(text []byte, depth int) (value jqValue) {
 		if text[0] == '{' || text[0] == '[' {
 			return parseNested(text, depth+1)
 		}
-		return parse(text)
+		return parseJSON(text)
 	}
 	switch {
 	case depth > shallow:

@@ -49,7 +49,7 @@ func (e *Expression) NewFilter() *Filter {
 // Matches reports whether any of the expression's results is true. An error other than
 // ErrTooManySteps and ErrTooLarge is the expression's failure on this row.
 func (f *Filter) Matches(fields row.Fields) (bool, error) {
-	size := f.read(fields)
+	size := f.scanFields(fields)
 	if size > maxParts && f.tooLarge(f.root, false) || slices.ContainsFunc(f.fields, func(current field) bool { return current.cell.Large != nil }) {
 		return false, ErrTooLarge
 	}
@@ -58,7 +58,7 @@ func (f *Filter) Matches(fields row.Fields) (bool, error) {
 			return holds, nil
 		}
 	}
-	holds, err := f.evaluator.holds(f.input(), size)
+	holds, err := f.evaluator.holds(f.buildInput(), size)
 	if err != nil {
 		// The error may refer to these maps, so they must not be reused.
 		clear(f.objects)
@@ -66,11 +66,11 @@ func (f *Filter) Matches(fields row.Fields) (bool, error) {
 	return holds, err
 }
 
-// read scans the fields that are used, and gives their size.
-func (f *Filter) read(fields row.Fields) (size int) {
-	if f.whole[f.root] {
+// scanFields scans the fields that are used, and gives their size.
+func (f *Filter) scanFields(fields row.Fields) (size int) {
+	if f.readWhole[f.root] {
 		for _, name := range fields.Names() {
-			f.root.Member(row.Step{Name: name})
+			f.root.FindOrAddMember(row.Step{Name: name})
 		}
 	}
 	for i, pick := range f.root.Members {

@@ -39,8 +39,8 @@ func ParseColumns(list string) ([]Column, error) {
 	return columns, nil
 }
 
-// Plain makes a column of each of a row's own fields.
-func Plain(names ...string) (columns []Column) {
+// FieldColumns makes a column of each of a row's own fields.
+func FieldColumns(names ...string) (columns []Column) {
 	for _, name := range names {
 		columns = append(columns, Column{name, []string{name}, new(atomic.Bool)})
 	}
@@ -70,7 +70,7 @@ func AppendRow(dst []byte, columns []Column, fields row.Fields, spill row.Spill)
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		cell := column.find(fields)
+		cell := column.cellIn(fields)
 		if (cell.Bytes != nil || cell.Large != nil) && !column.Found() {
 			column.found.Store(true)
 		}
@@ -83,7 +83,7 @@ func AppendRow(dst []byte, columns []Column, fields row.Fields, spill row.Spill)
 	return append(dst, lineEnd...)
 }
 
-func (c Column) find(fields row.Fields) row.Cell {
+func (c Column) cellIn(fields row.Fields) row.Cell {
 	cell := fields.Field(c.steps[0])
 	steps := c.steps[1:]
 	for ; cell.Large != nil && len(steps) > 0; steps = steps[1:] {
@@ -98,13 +98,13 @@ func (c Column) find(fields row.Fields) row.Cell {
 	}
 	text := whole.Text
 	for _, step := range steps {
-		text = partOf(text, step)
+		text = jsonPart(text, step)
 	}
 	return row.Cell{Bytes: text, FromSchema: cell.FromSchema}
 }
 
-// partOf is the field or the item that step names in a JSON object or array, or nil.
-func partOf(text []byte, step string) (found []byte) {
+// jsonPart is the field or the item that step names in a JSON object or array, or nil.
+func jsonPart(text []byte, step string) (found []byte) {
 	index, err := 0, error(nil)
 	isArray := len(text) > 0 && text[0] == '['
 	if isArray {
@@ -146,7 +146,7 @@ func appendCell(dst []byte, cell row.Cell, spill row.Spill) []byte {
 func appendLarge(dst []byte, large row.Large, spill row.Spill) []byte {
 	dst = append(dst, '"')
 	write := func(json []byte) []byte {
-		dst = spill.FlushIfLarge(appendDoubled(dst, json))
+		dst = spill.FlushIfLarge(appendDoublingQuotes(dst, json))
 		return json[:0]
 	}
 	write(large.Append(nil, write))
@@ -174,7 +174,7 @@ func appendText(dst, text []byte, guarded bool, spill row.Spill) []byte {
 	if guarded {
 		dst = append(dst, formulaGuard)
 	}
-	if dst = spill.Bytes(dst, text, appendDoubled); quoted {
+	if dst = spill.Bytes(dst, text, appendDoublingQuotes); quoted {
 		dst = append(dst, '"')
 	}
 	return dst
@@ -185,7 +185,7 @@ func isFormula(text []byte) bool {
 	return len(text) > 0 && strings.IndexByte("=+-@", text[0]) >= 0
 }
 
-func appendDoubled(dst, text []byte) []byte {
+func appendDoublingQuotes(dst, text []byte) []byte {
 	for {
 		at := bytes.IndexByte(text, '"')
 		if at < 0 {

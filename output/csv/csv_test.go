@@ -37,7 +37,7 @@ func FuzzTextComesBackAndIsNoFormula(f *testing.F) {
 		f.Add([]byte(text), 0)
 	}
 	f.Fuzz(func(t *testing.T, text []byte, _ int) {
-		line := AppendRow(nil, Plain("a"), cells{"a": {Bytes: append([]byte{}, text...), IsText: true}}, nil)
+		line := AppendRow(nil, FieldColumns("a"), cells{"a": {Bytes: append([]byte{}, text...), IsText: true}}, nil)
 		back, err := csv.NewReader(bytes.NewReader(line)).ReadAll()
 		if err != nil || len(back) != 1 || len(back[0]) != 1 {
 			t.Fatalf("%q is read as %q: %v", line, back, err)

@@ -31,46 +31,46 @@ type Log struct {
 	decoder schema.Decoder
 }
 
-// label appends name and then value.
-func label(dst []byte, name string, value int64) []byte {
+// appendInt appends name and then value.
+func appendInt(dst []byte, name string, value int64) []byte {
 	return row.AppendInt(append(dst, name...), value)
 }
 
-func labelBool(dst []byte, name string, value bool) []byte {
+func appendBool(dst []byte, name string, value bool) []byte {
 	return strconv.AppendBool(append(dst, name...), value)
 }
 
-func labelOptional(dst []byte, name string, value int64, set bool) []byte {
+func appendOptionalLong(dst []byte, name string, value int64, set bool) []byte {
 	if !set {
 		return append(append(dst, name...), "OptionalLong.empty"...)
 	}
-	return append(label(append(dst, name...), "OptionalLong[", value), ']')
+	return append(appendInt(append(dst, name...), "OptionalLong[", value), ']')
 }
 
-func labelTime(dst []byte, h *format.Header, timestamp int64) []byte {
-	return label(append(append(dst, ' '), h.TimestampType()...), ": ", timestamp)
+func appendTimestamp(dst []byte, h *format.Header, timestamp int64) []byte {
+	return appendInt(append(append(dst, ' '), h.TimestampType()...), ": ", timestamp)
 }
 
 // Batch appends a batch's line. With an error, it has appended as much as Kafka prints before it fails.
 func (k *Log) Batch(dst []byte, b *decode.Extent) ([]byte, error) {
 	if b.Magic < 2 {
-		dst = label(dst, "offset: ", b.LastOffset)
+		dst = appendInt(dst, "offset: ", b.LastOffset)
 	} else {
-		dst = label(label(label(dst, "baseOffset: ", b.BaseOffset), " lastOffset: ", b.LastOffset), " count: ", int64(b.Count))
-		dst = label(label(dst, " baseSequence: ", int64(b.BaseSequence)), " lastSequence: ", int64(b.LastSequence()))
-		dst = label(label(dst, " producerId: ", b.ProducerID), " producerEpoch: ", int64(b.ProducerEpoch))
-		dst = label(dst, " partitionLeaderEpoch: ", int64(b.LeaderEpoch))
-		dst = labelBool(labelBool(dst, " isTransactional: ", b.Transactional()), " isControl: ", b.Control())
+		dst = appendInt(appendInt(appendInt(dst, "baseOffset: ", b.BaseOffset), " lastOffset: ", b.LastOffset), " count: ", int64(b.Count))
+		dst = appendInt(appendInt(dst, " baseSequence: ", int64(b.BaseSequence)), " lastSequence: ", int64(b.LastSequence()))
+		dst = appendInt(appendInt(dst, " producerId: ", b.ProducerID), " producerEpoch: ", int64(b.ProducerEpoch))
+		dst = appendInt(dst, " partitionLeaderEpoch: ", int64(b.LeaderEpoch))
+		dst = appendBool(appendBool(dst, " isTransactional: ", b.Transactional()), " isControl: ", b.Control())
 		horizon, set := b.DeleteHorizon()
-		dst = labelOptional(dst, " deleteHorizonMs: ", horizon, set)
+		dst = appendOptionalLong(dst, " deleteHorizonMs: ", horizon, set)
 	}
 	if !b.Codec().Known() {
 		return dst, fmt.Errorf("it names the unknown codec %d", b.Codec())
 	}
-	dst = labelTime(label(dst, " position: ", b.Position), &b.Header, b.MaxTimestamp)
-	dst = label(label(dst, " size: ", b.Size), " magic: ", int64(b.Magic))
-	dst = label(append(append(dst, " compresscodec: "...), b.Codec().String()...), " crc: ", int64(b.CRC))
-	return append(labelBool(dst, " isvalid: ", b.CRCValid), '\n'), nil
+	dst = appendTimestamp(appendInt(dst, " position: ", b.Position), &b.Header, b.MaxTimestamp)
+	dst = appendInt(appendInt(dst, " size: ", b.Size), " magic: ", int64(b.Magic))
+	dst = appendInt(append(append(dst, " compresscodec: "...), b.Codec().String()...), " crc: ", int64(b.CRC))
+	return append(appendBool(dst, " isvalid: ", b.CRCValid), '\n'), nil
 }
 
 // Record appends a record's line, with errors as for Batch.
@@ -79,15 +79,15 @@ func (k *Log) Record(dst []byte, h *format.Header, r *decode.Records) (_ []byte,
 	prefix := "| "
 	if k.Metadata {
 		prefix = " "
-		dst = labelTime(label(dst, "| offset: ", r.Offset), h, r.Timestamp)
-		dst = label(label(dst, " keySize: ", display.SizeOf(r.Key)), " valueSize: ", display.SizeOf(r.Value))
+		dst = appendTimestamp(appendInt(dst, "| offset: ", r.Offset), h, r.Timestamp)
+		dst = appendInt(appendInt(dst, " keySize: ", display.SizeOf(r.Key)), " valueSize: ", display.SizeOf(r.Value))
 		if h.Magic < 2 {
-			dst = label(labelBool(dst, " isValid: ", r.MessageValid), " crc: ", int64(r.CRC))
+			dst = appendInt(appendBool(dst, " isValid: ", r.MessageValid), " crc: ", int64(r.CRC))
 		} else {
-			dst = k.appendHeaderKeys(label(dst, " sequence: ", int64(h.SequenceAt(r.Offset))), r.Headers)
+			dst = k.appendHeaderKeys(appendInt(dst, " sequence: ", int64(h.SequenceAt(r.Offset))), r.Headers)
 		}
 		if h.Control() {
-			if dst, err = k.control(dst, &r.Record); err != nil {
+			if dst, err = k.appendControlRecord(dst, &r.Record); err != nil {
 				return dst, err
 			}
 		}
@@ -95,9 +95,9 @@ func (k *Log) Record(dst []byte, h *format.Header, r *decode.Records) (_ []byte,
 	switch {
 	case !k.Contents || h.Control():
 	case k.Topic.Keyed():
-		dst = k.coordinatorRecord(append(append(dst, prefix...), "key: "...), &r.Record)
+		dst = k.appendCoordinatorRecord(append(append(dst, prefix...), "key: "...), &r.Record)
 	case k.Topic != "":
-		dst = k.metadataRecord(append(append(dst, prefix...), "payload: "...), &r.Record)
+		dst = k.appendMetadataRecord(append(append(dst, prefix...), "payload: "...), &r.Record)
 	default:
 		if r.Key != nil {
 			dst, prefix = k.appendDecoded(append(append(dst, prefix...), "key: "...), r.Key, k.Key), " "
@@ -147,7 +147,7 @@ var controlLabels = map[format.ControlType]string{
 	format.KRaftVersion: " KRaftVersion ", format.KRaftVoters: " KRaftVoters ",
 }
 
-func (k *Log) control(dst []byte, r *format.Record) ([]byte, error) {
+func (k *Log) appendControlRecord(dst []byte, r *format.Record) ([]byte, error) {
 	kind, err := format.ParseControlType(r.Key)
 	if err != nil {
 		return dst, err
@@ -157,19 +157,19 @@ func (k *Log) control(dst []byte, r *format.Record) ([]byte, error) {
 		if err != nil {
 			return dst, err
 		}
-		return label(append(append(dst, " endTxnMarker: "...), kind.String()...), " coordinatorEpoch: ", int64(epoch)), nil
+		return appendInt(append(append(dst, " endTxnMarker: "...), kind.String()...), " coordinatorEpoch: ", int64(epoch)), nil
 	}
 	if controlLabels[kind] == "" {
-		return append(label(dst, " controlType: UNKNOWN(", int64(kind)), ')'), nil
+		return append(appendInt(dst, " controlType: UNKNOWN(", int64(kind)), ')'), nil
 	}
 	message, err := k.decoder.DecodeControl(kind, r.Value)
 	if err != nil {
 		return dst, err
 	}
-	return display.AppendValue(append(dst, controlLabels[kind]...), &message.Data), nil
+	return display.AppendValueJSON(append(dst, controlLabels[kind]...), &message.Data), nil
 }
 
-func (k *Log) coordinatorRecord(dst []byte, r *format.Record) []byte {
+func (k *Log) appendCoordinatorRecord(dst []byte, r *format.Record) []byte {
 	record, err := k.decoder.Decode(k.Topic, r.Key, r.Value)
 	if err != nil {
 		if unknown, _ := errors.AsType[*schema.UnknownError](err); unknown != nil && unknown.Type == "" {
@@ -177,14 +177,14 @@ func (k *Log) coordinatorRecord(dst []byte, r *format.Record) []byte {
 		}
 		return fmt.Appendf(dst, "Error at offset %d, skipping. %s", r.Offset, kafkaReason(k.Topic, err))
 	}
-	dst = display.AppendValue(append(label(dst, `{"type":"`, int64(record.Key.ID)), `","data":`...), &record.Key.Data)
+	dst = display.AppendValueJSON(append(appendInt(dst, `{"type":"`, int64(record.Key.ID)), `","data":`...), &record.Key.Data)
 	if dst = append(dst, "} payload: "...); r.Value == nil {
 		return append(dst, "<DELETE>"...)
 	}
-	return append(display.AppendValue(append(label(dst, `{"version":"`, int64(record.Value.Version)), `","data":`...), &record.Value.Data), '}')
+	return append(display.AppendValueJSON(append(appendInt(dst, `{"version":"`, int64(record.Value.Version)), `","data":`...), &record.Value.Data), '}')
 }
 
-func (k *Log) metadataRecord(dst []byte, r *format.Record) []byte {
+func (k *Log) appendMetadataRecord(dst []byte, r *format.Record) []byte {
 	record, err := k.decoder.Decode(k.Topic, nil, r.Value)
 	switch {
 	case err != nil && k.Topic == schema.RemoteLog:
@@ -201,7 +201,7 @@ func (k *Log) metadataRecord(dst []byte, r *format.Record) []byte {
 		}
 		dst = append(dst, byte(unicode.ToUpper(letter)))
 	}
-	return append(display.AppendValue(append(label(dst, `","version":`, int64(record.Value.Version)), `,"data":`...), &record.Value.Data), '}')
+	return append(display.AppendValueJSON(append(appendInt(dst, `","version":`, int64(record.Value.Version)), `,"data":`...), &record.Value.Data), '}')
 }
 
 // kafkaReason is why a record was skipped, in Kafka's words, unless Kafka
@@ -226,16 +226,16 @@ func kafkaReason(topic schema.Topic, err error) string {
 	return fmt.Sprintf("Failed to deserialize record with type %d", misfit.ID)
 }
 
-// Abort appends the line of a .txnindex entry. Kafka reads only the first byte of its version.
-func Abort(dst []byte, t index.AbortedTxn) []byte {
+// AppendAbortedTxn appends the line of a .txnindex entry. Kafka reads only the first byte of its version.
+func AppendAbortedTxn(dst []byte, t index.AbortedTxn) []byte {
 	return fmt.Appendf(dst, "version: %d producerId: %d firstOffset: %d lastOffset: %d lastStableOffset: %d\n",
 		t.Version>>8, t.ProducerID, t.FirstOffset, t.LastOffset, t.LastStableOffset)
 }
 
-// Producer appends the line of a producer snapshot's entry.
-func Producer(dst []byte, p index.Producer) []byte {
+// AppendProducer appends the line of a producer snapshot's entry.
+func AppendProducer(dst []byte, p index.Producer) []byte {
 	dst = fmt.Appendf(dst, "producerId: %d producerEpoch: %d coordinatorEpoch: %d", p.ID, p.Epoch, p.CoordinatorEpoch)
-	dst = label(labelOptional(dst, " currentTxnFirstOffset: ", p.OpenTransactionStart, p.OpenTransactionStart >= 0), " lastTimestamp: ", p.Timestamp)
+	dst = appendInt(appendOptionalLong(dst, " currentTxnFirstOffset: ", p.OpenTransactionStart, p.OpenTransactionStart >= 0), " lastTimestamp: ", p.Timestamp)
 	if p.LastOffset >= 0 {
 		first := p.LastSequence - p.OffsetDelta
 		if p.LastSequence < p.OffsetDelta {

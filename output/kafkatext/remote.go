@@ -26,7 +26,7 @@ var remoteLogTexts = map[string]string{
 func appendRemoteLogRecord(dst []byte, m *schema.Message) []byte {
 	class, fields, known := strings.Cut(remoteLogTexts[m.Type], " ")
 	if !known {
-		return display.AppendMessage(dst, m, true)
+		return display.AppendMessageJSON(dst, m, true)
 	}
 	dst = append(dst, class...)
 	separator := "{"
@@ -55,7 +55,7 @@ func appendRemoteLogField(dst []byte, name string, v *schema.Value) []byte {
 		}
 		return fmt.Appendf(dst, "Optional[CustomMetadata{%d bytes}]", len(v.Bytes))
 	case "txnIndexEmpty":
-		return labelBool(dst, "", v.Int != 0)
+		return appendBool(dst, "", v.Int != 0)
 	case "segmentLeaderEpochs":
 		starts := map[int64]int64{}
 		for i := range v.Items {
@@ -70,5 +70,5 @@ func appendRemoteLogField(dst []byte, name string, v *schema.Value) []byte {
 	if strings.HasSuffix(name, "State") && v.Label() == "" {
 		return append(dst, "null"...)
 	}
-	return display.AppendSummaryValue(dst, v)
+	return display.AppendValueText(dst, v)
 }

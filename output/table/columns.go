@@ -55,7 +55,7 @@ type Row struct {
 	// Buffer is what the line is appended to.
 	Buffer []byte
 	Place
-	clock   clock
+	clock   timeFormatter
 	scratch [40]byte
 }
 
@@ -98,15 +98,15 @@ func pad(dst []byte, n int) []byte {
 	return append(dst, spaces[:min(n, len(spaces))]...)
 }
 
-// ascii writes a cell whose bytes are one column each.
-func (r *Row) ascii(cell []byte) {
+// writeASCII writes a cell whose bytes are one column each.
+func (r *Row) writeASCII(cell []byte) {
 	if r.Next(len(cell)) {
 		r.Buffer = append(r.Buffer, cell...)
 	}
 }
 
 // Word writes a cell of ASCII text.
-func (r *Row) Word(cell string) { r.ascii(append(r.scratch[:0], cell...)) }
+func (r *Row) Word(cell string) { r.writeASCII(append(r.scratch[:0], cell...)) }
 
 // Int writes a number.
 func (r *Row) Int(value int64) {
@@ -114,7 +114,7 @@ func (r *Row) Int(value int64) {
 		r.columns = r.columns[1:]
 		return
 	}
-	r.ascii(row.AppendInt(r.scratch[:0], value))
+	r.writeASCII(row.AppendInt(r.scratch[:0], value))
 }
 
 // IntOrDash writes a number, or a dash for -1.
@@ -127,7 +127,7 @@ func (r *Row) IntOrDash(value int64) {
 }
 
 // Time writes a time in UTC, to the precision that the column has room for.
-func (r *Row) Time(ms int64) { r.ascii(r.clock.append(r.scratch[:0], ms, r.columns[0].Width)) }
+func (r *Row) Time(ms int64) { r.writeASCII(r.clock.append(r.scratch[:0], ms, r.columns[0].Width)) }
 
 // End ends the line.
 func (r *Row) End() []byte { return append(r.Buffer, '\n') }

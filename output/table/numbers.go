@@ -81,13 +81,13 @@ const (
 	MillisWidth  = SecondsWidth + len(".000")
 )
 
-// clock formats times in UTC. It keeps the text of the last minute, which neighbouring records mostly share.
-type clock struct {
+// timeFormatter formats times in UTC. It keeps the text of the last minute, which neighbouring records mostly share.
+type timeFormatter struct {
 	minute int64
 	text   []byte
 }
 
-func (c *clock) append(dst []byte, ms int64, width int) []byte {
+func (c *timeFormatter) append(dst []byte, ms int64, width int) []byte {
 	const year10000 = 253402300800000
 	switch {
 	case ms == -1:
@@ -106,7 +106,7 @@ func (c *clock) append(dst []byte, ms int64, width int) []byte {
 }
 
 // Time gives a time in UTC. width is SecondsWidth or MillisWidth.
-func Time(ms int64, width int) string { return string(new(clock).append(nil, ms, width)) }
+func Time(ms int64, width int) string { return string(new(timeFormatter).append(nil, ms, width)) }
 
 // Span formats an inclusive range, of which one end may be unknown.
 func Span(noun string, first, last int64) string {

@@ -19,13 +19,13 @@ const (
 
 // The terminal's colours.
 const (
-	Bold   = "\x1b[1m"
-	Dim    = "\x1b[2m"
-	Red    = "\x1b[1;31m"
-	Green  = "\x1b[1;32m"
-	Yellow = "\x1b[1;33m"
-	Cyan   = "\x1b[36m"
-	Plain  = "\x1b[0m"
+	Bold        = "\x1b[1m"
+	Dim         = "\x1b[2m"
+	Red         = "\x1b[1;31m"
+	Green       = "\x1b[1;32m"
+	Yellow      = "\x1b[1;33m"
+	Cyan        = "\x1b[36m"
+	ResetColour = "\x1b[0m"
 )
 
 // Style is how a table may be drawn.
@@ -39,7 +39,7 @@ func (s Style) Paint(colour, text string) string {
 	if !s.Colour || colour == "" {
 		return text
 	}
-	return colour + text + Plain
+	return colour + text + ResetColour
 }
 
 // Page draws on a buffer, which keeps the first write error for its Flush.
@@ -79,8 +79,8 @@ func (p *Page) Paragraph(indent, text string) {
 	}
 }
 
-// Verdict prints a coloured word, such as OK, and a sentence after it.
-func (p *Page) Verdict(colour, word, sentence string) {
+// Status prints a coloured word, such as OK, and a sentence after it.
+func (p *Page) Status(colour, word, sentence string) {
 	for i, line := range Wrap(word+": "+Printable(sentence), p.Width) {
 		if rest, whole := strings.CutPrefix(line, word); i == 0 && whole {
 			line = p.Paint(colour, word) + rest

@@ -8,9 +8,9 @@ import (
 	"github.com/olekukonko/tablewriter/tw"
 )
 
-// Report prints a table whose rows are all known, and so can be measured. Its
+// Table prints a table whose rows are all known, and so can be measured. Its
 // cells must be printable.
-func (p *Page) Report(columns []Column, rows [][]string) {
+func (p *Page) Table(columns []Column, rows [][]string) {
 	for _, cells := range rows {
 		for i, cell := range cells {
 			columns[i].Width = max(columns[i].Width, Width(cell))
@@ -64,9 +64,9 @@ func (p *Page) Report(columns []Column, rows [][]string) {
 	}
 }
 
-// List prints a table that may have too many rows to hold, so cells is called twice
+// LongTable prints a table that may have too many rows to hold, so cells is called twice
 // for each. It escapes the cells, and cuts the widest column of rank 0 if need be.
-func (p *Page) List(columns []Column, count int, cells func(i int) []string) {
+func (p *Page) LongTable(columns []Column, count int, cells func(i int) []string) {
 	for i := range count {
 		for k, cell := range cells(i) {
 			columns[k].Width = max(columns[k].Width, len(columns[k].Title), Width(Printable(cell)))

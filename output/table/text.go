@@ -16,13 +16,13 @@ import (
 // CutMark ends a value that did not fit.
 const CutMark = "…"
 
-// escapes has the letter that follows the backslash, for each control character that has one.
-var escapes = [' ']byte{'\b': 'b', '\t': 't', '\n': 'n', '\f': 'f', '\r': 'r'}
+// escapeLetters has the letter that follows the backslash, for each control character that has one.
+var escapeLetters = [' ']byte{'\b': 'b', '\t': 't', '\n': 'n', '\f': 'f', '\r': 'r'}
 
 // ownSymbols are what kseg itself prints beyond ASCII.
 const ownSymbols = CutMark + "→·█"
 
-var widths = &runewidth.Condition{StrictEmojiNeutral: true}
+var runeWidths = &runewidth.Condition{StrictEmojiNeutral: true}
 
 // AppendPrintable appends as much of text as fits in room columns, and returns the
 // columns used. Whatever could move the cursor, or turn the text's direction, is
@@ -47,9 +47,9 @@ func AppendPrintable(dst, text []byte, room int) ([]byte, int) {
 			dst, width = append(dst, text[:size]...), 1
 		case unicode.IsPrint(r):
 			// Terminals disagree about combining marks, so each is given a column.
-			dst, width = append(dst, text[:size]...), max(1, widths.RuneWidth(r))
-		case r < ' ' && escapes[r] != 0:
-			dst = append(dst, '\\', escapes[r])
+			dst, width = append(dst, text[:size]...), max(1, runeWidths.RuneWidth(r))
+		case r < ' ' && escapeLetters[r] != 0:
+			dst = append(dst, '\\', escapeLetters[r])
 		case r < utf8.RuneSelf:
 			dst = hex.AppendEncode(append(dst, `\x`...), text[:1])
 		case r <= 0xffff:

@@ -66,8 +66,8 @@ type costModel struct {
 	// for each gap.
 	firstGap, gap cost
 	// usualGap is the number of offsets in a typical gap of this log.
-	usualGap float64
-	density  float64
+	usualGap       float64
+	offsetsPerByte float64
 	// trustsIndex is false if the indexes seem to belong to another log.
 	trustsIndex bool
 	// indexIsRegular says that the index has an entry after every index.interval.bytes, and
@@ -97,13 +97,13 @@ func newCostModel(r *region) *costModel {
 	if r.damaged {
 		m.bitFlip = laterBitFlip
 	}
-	if slices.Sort(r.gaps); len(r.gaps) > 2 {
-		m.usualGap = float64(r.gaps[(len(r.gaps)-1)*4/5])
+	if slices.Sort(r.gapSizes); len(r.gapSizes) > 2 {
+		m.usualGap = float64(r.gapSizes[(len(r.gapSizes)-1)*4/5])
 	}
 	if r.start.Gaps > 0 {
 		m.usualGap = max(m.usualGap, float64(r.start.Missing)/float64(r.start.Gaps))
 	}
-	gaps, gapless := float64(r.start.Gaps)+float64(len(r.gaps)), float64(r.start.Batches-r.start.Gaps+r.gapless)
+	gaps, gapless := float64(r.start.Gaps)+float64(len(r.gapSizes)), float64(r.start.Batches-r.start.Gaps+r.gapless)
 	m.gap = min(12, math.Log2((gapless+gaps+1)/(gaps+0.5)))
 	if !compacted {
 		m.firstGap = max(0, min(24, 3+3*math.Log2(1+gapless))-m.gap)
@@ -112,7 +112,7 @@ func newCostModel(r *region) *costModel {
 		// Gaps alone must not make a log damaged: salvage leaves them in logs that had none.
 		m.gap, m.firstGap, m.usualGap = min(m.gap, 3), min(m.firstGap, 0.5), max(m.usualGap, HugeGap>>7)
 	}
-	m.density = max(1.0/64, (offsets+float64(len(r.gaps))*m.usualGap)/(size+1))
+	m.offsetsPerByte = max(1.0/64, (offsets+float64(len(r.gapSizes))*m.usualGap)/(size+1))
 	m.indexPerAppend, m.indexValidUntil = r.hasEntryPerAppend(), r.lastIndexedInPlace()
 	m.learnPatterns()
 	return m
@@ -129,7 +129,7 @@ func (m *costModel) learnPatterns() {
 		if !sure {
 			continue
 		}
-		if _, _, late := m.log.Hints.bounds(&m.cursor, c.start); late {
+		if _, _, late := m.log.Hints.neighbourOffsets(&m.cursor, c.start); late {
 			lacksEntry++
 		}
 		if c.indexMatches < c.batches && c.start > 0 && m.log.Hints.byIndex(&m.cursor, c.start) == none || c.indexMatches < c.batches/2 {
@@ -174,7 +174,7 @@ func (m *costModel) missingCost(hy *hypothesis, count, size int64, zeroed bool) 
 		return c, true
 	default:
 		// Zeros have the length of what they replace. Other damage may have removed bytes.
-		room, weight := 8+4*(float64(size)*m.density+m.usualGap), 2.0
+		room, weight := 8+4*(float64(size)*m.offsetsPerByte+m.usualGap), 2.0
 		if zeroed && m.firstGap > 0 && !hy.compacted {
 			weight = 4
 		}
@@ -190,7 +190,7 @@ func (m *costModel) gapCost(count int64) cost {
 // gapBeforeCost charges the gap before candidate i also to a hypothesis that skips it. Otherwise
 // each gap would be a reason to skip a run.
 func (m *costModel) gapBeforeCost(i int) cost {
-	if c := &m.candidates[i]; c.runIndex > 0 && !m.continues(i) {
+	if c := &m.candidates[i]; c.runIndex > 0 && !m.followsWithoutGap(i) {
 		return m.gapCost(c.BaseOffset - m.candidates[i-1].LastOffset - 1)
 	}
 	return 0
@@ -218,7 +218,7 @@ func (m *costModel) hintsFor(i int) batchHints {
 	bh.bySequence = m.bySequence(i)
 	if bh.bySnapshot = hints.bySnapshot(&c.Header); m.trustsIndex {
 		bh.byIndex, bh.byTimeIndex = hints.byIndex(&m.cursor, c.start), hints.byTimeIndex(&m.cursor, c.MaxTimestamp)
-		bh.above, bh.below, bh.lacksEntry = hints.bounds(&m.cursor, c.start)
+		bh.above, bh.below, bh.lacksEntry = hints.neighbourOffsets(&m.cursor, c.start)
 		bh.lacksEntry = bh.lacksEntry && m.indexIsRegular || m.allIndexed && bh.byIndex == none
 		if c.start > m.indexValidUntil {
 			bh.above, bh.below, bh.lacksEntry = none, math.MaxInt64, false
@@ -398,14 +398,14 @@ func (sv *solver) leadsToWrapper() bool {
 
 // endCost is the cost of assuming that the log ends after hy.
 func (m *costModel) endCost(hy *hypothesis) cost {
-	end, size := hy.last+1, max(0, m.reached-hy.lastEnd)
+	end, size := hy.last+1, max(0, m.regionEnd-hy.lastEnd)
 	expected := m.log.ExpectedEnd
 	if m.log.NextBase < math.MaxInt64 {
 		expected = m.log.NextBase
 	}
 	whole := hy.lastEnd >= m.DataEnd && hy.lastEnd > m.start.LastEnd
 	switch {
-	case whole && (end == expected || m.log.Hints.endsAt(end)):
+	case whole && (end == expected || m.log.Hints.isKnownEnd(end)):
 		return -m.endCredit(hy, size > 0)
 	case expected > m.start.Last+1 && end >= expected:
 		return nothingLost

@@ -22,7 +22,7 @@ type Evidence struct {
 // hints. It is safe for concurrent use.
 type Hints struct {
 	// positions and times pair a position, or a timestamp, with an offset.
-	positions, times []entry
+	positions, times []indexEntry
 	// interval is the distance in bytes after which the broker always wrote an index entry, or 0.
 	interval int64
 	// producers has the last offset of each producer's last batch.
@@ -34,7 +34,7 @@ type Hints struct {
 }
 
 // indexEntry is an entry of either index. Its key is a position or a timestamp.
-type entry struct{ key, offset int64 }
+type indexEntry struct{ key, offset int64 }
 
 // lastBatch identifies a producer's last batch in a snapshot, by fields that the CRC covers.
 type lastBatch struct {
@@ -45,13 +45,13 @@ type lastBatch struct {
 // NewHints parses the evidence about the segment with the given base offset.
 func NewHints(e *Evidence, base int64) *Hints {
 	hints := &Hints{ends: e.Ends, compacted: e.Compacted, producers: make(map[lastBatch]int64, len(e.Producers))}
-	hints.positions = risingEntries(e.Index, index.OffsetEntrySize, func(b []byte) entry {
+	hints.positions = risingEntries(e.Index, index.OffsetEntrySize, func(b []byte) indexEntry {
 		parsed := index.ParseOffsetEntry(b, base)
-		return entry{parsed.Position, parsed.Offset}
+		return indexEntry{parsed.Position, parsed.Offset}
 	})
-	hints.times = risingEntries(e.TimeIndex, index.TimeEntrySize, func(b []byte) entry {
+	hints.times = risingEntries(e.TimeIndex, index.TimeEntrySize, func(b []byte) indexEntry {
 		parsed := index.ParseTimeEntry(b, base)
-		return entry{parsed.Timestamp, parsed.Offset}
+		return indexEntry{parsed.Timestamp, parsed.Offset}
 	})
 	if len(hints.positions) > 0 && len(hints.positions) == len(e.Index)/index.OffsetEntrySize {
 		hints.interval = min(hints.positions[0].key, index.DefaultIntervalBytes+1)
@@ -69,9 +69,9 @@ func NewHints(e *Evidence, base int64) *Hints {
 }
 
 // risingEntries parses an index, without the entries that are out of order.
-func risingEntries(data []byte, size int, parse func([]byte) entry) []entry {
-	below := func(a, b entry) bool { return a.key < b.key && a.offset < b.offset }
-	kept, last := make([]entry, 0, len(data)/size), entry{0, -1}
+func risingEntries(data []byte, size int, parse func([]byte) indexEntry) []indexEntry {
+	below := func(a, b indexEntry) bool { return a.key < b.key && a.offset < b.offset }
+	kept, last := make([]indexEntry, 0, len(data)/size), indexEntry{0, -1}
 	for ; len(data) >= size; data = data[size:] {
 		e := parse(data)
 		if len(data) >= 2*size {
@@ -95,7 +95,7 @@ func (hints *Hints) seek(c *Cursor, pos int64) int {
 }
 
 // seekFrom tries the entry at slot and the next before it searches, and leaves slot at the answer.
-func seekFrom(slot *int, entries []entry, key int64) int {
+func seekFrom(slot *int, entries []indexEntry, key int64) int {
 	for _, i := range [...]int{*slot, *slot + 1} {
 		if i <= len(entries) && (i == 0 || entries[i-1].key < key) && (i == len(entries) || key <= entries[i].key) {
 			*slot = i
@@ -106,7 +106,7 @@ func seekFrom(slot *int, entries []entry, key int64) int {
 	return *slot
 }
 
-func byKey(e entry, key int64) int { return cmp.Compare(e.key, key) }
+func byKey(e indexEntry, key int64) int { return cmp.Compare(e.key, key) }
 
 // none stands for an offset that no file gives.
 const none = -1
@@ -137,11 +137,11 @@ func (hints *Hints) bySnapshot(h *format.Header) int64 {
 	return none
 }
 
-// bounds returns the offsets of the index entries before and after pos. lacksEntry says that a
+// neighbourOffsets returns the offsets of the index entries before and after pos. lacksEntry says that a
 // batch at pos should have had an entry of its own.
-func (hints *Hints) bounds(c *Cursor, pos int64) (above, below int64, lacksEntry bool) {
+func (hints *Hints) neighbourOffsets(c *Cursor, pos int64) (above, below int64, lacksEntry bool) {
 	i := hints.seek(c, pos)
-	before, after := entry{0, none}, i
+	before, after := indexEntry{0, none}, i
 	if i > 0 {
 		before = hints.positions[i-1]
 	}
@@ -155,7 +155,7 @@ func (hints *Hints) bounds(c *Cursor, pos int64) (above, below int64, lacksEntry
 }
 
 // isKnownEnd reports whether another file says that the log has ended at this offset.
-func (hints *Hints) endsAt(offset int64) bool {
+func (hints *Hints) isKnownEnd(offset int64) bool {
 	return slices.Contains(hints.ends, offset) || hints.LastIndexed != nil && hints.LastIndexed(offset-1)
 }
 
@@ -184,7 +184,7 @@ func (hints *Hints) otherLastOffset(c *Cursor, pos int64, h *format.Header, last
 // confirms reports whether a hint agrees with the offsets of the batch at pos.
 func (hints *Hints) confirms(c *Cursor, pos int64, h *format.Header) bool {
 	byTimeIndex := hints.byTimeIndex(c, h.MaxTimestamp)
-	return mayIndex(h, hints.byIndex(c, pos)) || h.BaseOffset <= byTimeIndex && byTimeIndex <= h.LastOffset || hints.endsAt(h.LastOffset+1)
+	return mayIndex(h, hints.byIndex(c, pos)) || h.BaseOffset <= byTimeIndex && byTimeIndex <= h.LastOffset || hints.isKnownEnd(h.LastOffset+1)
 }
 
 // couldEndAt reports whether the batch could move to that last offset, after last and before next.

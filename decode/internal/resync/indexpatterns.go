@@ -15,7 +15,7 @@ func (r *region) hasEntryPerAppend() bool {
 	at := hints.seek(new(Cursor), r.start.Position)
 	for _, e := range hints.positions[max(0, at-entriesOnEitherSide):min(len(hints.positions), at+entriesOnEitherSide)] {
 		last := int64(none)
-		for pos, n := e.key, 0; n < mostBatches && pos < r.reached && last < e.offset; n++ {
+		for pos, n := e.key, 0; n < mostBatches && pos < r.regionEnd && last < e.offset; n++ {
 			h, size, framed := ParseHeader(r.Peek(pos, format.HeaderSize))
 			if !framed || h.BaseOffset <= last {
 				break

@@ -105,7 +105,7 @@ func (r *region) tryLengthsEndingAt(pos int64) {
 	for _, start := range r.unknownLengths {
 		if r.CRCMatchesAs(2, start, pos) && !r.src.TouchesBadSector(start, pos) {
 			h, _ := r.headerAs(2, start)
-			r.candidates = r.candidates[:r.firstFrom(start)]
+			r.candidates = r.candidates[:r.firstCandidateFrom(start)]
 			r.addMisframed(h, start, pos)
 			return
 		}
@@ -125,7 +125,7 @@ func (r *region) addHeaderOnly(h format.Header, start, end int64) {
 	c := r.newCandidate(h, start, end, headerOnly)
 	if r.HasBytes(start, end-start) {
 		_, _, c.endConfirmed = r.ValidAt(end)
-		c.endConfirmed = c.endConfirmed || r.endsAt(end)
+		c.endConfirmed = c.endConfirmed || r.isFileEnd(end)
 	}
 	if c.endConfirmed {
 		r.maybeValueUntil, r.examineUntil = max(r.maybeValueUntil, end), max(r.examineUntil, end+2*resyncRunBytes)
@@ -143,14 +143,14 @@ func (r *region) markRefutedEnds() {
 		if c.state != headerOnly {
 			continue
 		}
-		after := r.firstFrom(c.end)
+		after := r.firstCandidateFrom(c.end)
 		inside := &r.candidates[after-1]
 		if inside.state == headerOnly || inside.end < c.end {
 			continue
 		}
 		// Only a v0 or v1 message can end with its value.
 		run := r.candidates[after-1-inside.runIndex : after]
-		if c.endRefuted = inside.end > c.end || c.Magic == 2 || run[0].BaseOffset == c.LastOffset+1 && r.continues(after); c.endRefuted {
+		if c.endRefuted = inside.end > c.end || c.Magic == 2 || run[0].BaseOffset == c.LastOffset+1 && r.followsWithoutGap(after); c.endRefuted {
 			for k := range run {
 				run[k].inValue = false
 			}
@@ -158,12 +158,12 @@ func (r *region) markRefutedEnds() {
 	}
 }
 
-// firstFrom is the index of the first candidate that starts at or after pos.
-func (r *region) firstFrom(pos int64) int {
+// firstCandidateFrom is the index of the first candidate that starts at or after pos.
+func (r *region) firstCandidateFrom(pos int64) int {
 	return sort.Search(len(r.candidates), func(i int) bool { return r.candidates[i].start >= pos })
 }
 
-// continues reports whether candidate i follows the one before with no gap.
-func (r *region) continues(i int) bool {
+// followsWithoutGap reports whether candidate i follows the one before with no gap.
+func (r *region) followsWithoutGap(i int) bool {
 	return i < len(r.candidates) && r.candidates[i].runIndex > 0 && r.candidates[i].BaseOffset == r.candidates[i-1].LastOffset+1
 }

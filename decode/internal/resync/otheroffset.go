@@ -6,13 +6,13 @@ import "math"
 // the choice that follows it, or nil.
 func (sv *solver) otherLastOffset(current, after *choice) int64 {
 	c, hints := &sv.candidates[current.candidate], sv.log.Hints
-	if sv.verdict(current) != Kept || c.batches > 1 {
+	if sv.placementOf(current) != Kept || c.batches > 1 {
 		return none
 	}
 	previousLast, nextBase, producer := sv.start.Last, sv.log.NextBase, sv.start.Producer
-	if before := current.before; before != nil {
+	if before := current.previous; before != nil {
 		other := &sv.candidates[before.candidate]
-		if producer = ProducerOf(&other.Header); sv.verdict(before) != Kept {
+		if producer = ProducerOf(&other.Header); sv.placementOf(before) != Kept {
 			producer.ID = -1
 		}
 		if !before.foreign {
@@ -22,7 +22,7 @@ func (sv *solver) otherLastOffset(current, after *choice) int64 {
 	alternatives := [...]int64{none, none, none, none}
 	if after != nil && !after.foreign {
 		other := &sv.candidates[after.candidate]
-		if nextBase = other.BaseOffset + after.shift; sv.verdict(after) == Kept && OutOfSequence(&c.Header, &other.Header) {
+		if nextBase = other.BaseOffset + after.shift; sv.placementOf(after) == Kept && OutOfSequence(&c.Header, &other.Header) {
 			alternatives[0] = lastOffsetBySequence(c, offsetMinusSequence(&other.Header))
 		}
 	}
@@ -55,7 +55,7 @@ func lastOffsetBySequence(c *candidate, neighbourDifference int64) int64 {
 // isLastAfterOnlyGap reports whether c is the partition's last batch, follows the segment's only
 // gap, and is confirmed by no hint. The log cleaner leaves no gaps in the active segment.
 func (sv *solver) isLastAfterOnlyGap(c *candidate, previousLast int64) bool {
-	gaps := sv.start.Gaps + int64(len(sv.gaps))
+	gaps := sv.start.Gaps + int64(len(sv.gapSizes))
 	if c.start > sv.start.Position && c.BaseOffset-previousLast <= HugeGap {
 		gaps--
 	}

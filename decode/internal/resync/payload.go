@@ -13,8 +13,8 @@ const maxValuePrefix = 1 << 20
 // outerValue is a record's value that seems to hold batches, by the lengths that are left in
 // damaged bytes.
 type outerValue struct {
-	// found is the position of the first batch in it.
-	found, end int64
+	// firstBatchAt is the position of the first batch in it.
+	firstBatchAt, end int64
 	// legacy says that the value is a v0 or v1 message's, so the next batch may follow it directly.
 	legacy bool
 }
@@ -22,7 +22,7 @@ type outerValue struct {
 // findOuterValue looks in the damage before the valid batch at start for a record whose value
 // holds that batch.
 func (r *region) findOuterValue(start int64) {
-	if start < r.value.end {
+	if start < r.enclosingValue.end {
 		return
 	}
 	innerHeader, size, _ := ParseHeader(r.Peek(start, format.HeaderSize))
@@ -35,21 +35,21 @@ func (r *region) findOuterValue(start int64) {
 			i += max(0, leadingZeros(prefix[i:])-4)
 		}
 		at := from + int64(i)
-		if value, end, ok := recordAt(prefix[i:]); ok && at+value >= start+size && r.headersFill(at+value, at+end) {
-			r.value = outerValue{found: start, end: at + value}
+		if value, end, ok := recordAt(prefix[i:]); ok && at+value >= start+size && r.recordHeadersFill(at+value, at+end) {
+			r.enclosingValue = outerValue{firstBatchAt: start, end: at + value}
 		} else if end, ok := keyAndValueAt(prefix[i:]); ok && at+end >= start+size && r.messageMayEndAt(at+end, innerHeader.Magic) {
-			r.value = outerValue{found: start, end: at + end, legacy: true}
+			r.enclosingValue = outerValue{firstBatchAt: start, end: at + end, legacy: true}
 		}
-		if r.value.end > start {
-			r.maybeValueUntil = max(r.maybeValueUntil, min(r.value.end, r.examineUntil))
+		if r.enclosingValue.end > start {
+			r.maybeValueUntil = max(r.maybeValueUntil, min(r.enclosingValue.end, r.examineUntil))
 			return
 		}
 	}
-	r.value = r.lengthBefore(prefix, start, size)
+	r.enclosingValue = r.valueByLengthBefore(prefix, start, size)
 }
 
-// lengthBefore reads the last bytes of prefix as the length of a value that starts at start.
-func (r *region) lengthBefore(prefix []byte, start, size int64) outerValue {
+// valueByLengthBefore reads the last bytes of prefix as the length of a value that starts at start.
+func (r *region) valueByLengthBefore(prefix []byte, start, size int64) outerValue {
 	fills := func(length int64) bool {
 		end := start + size
 		for end < start+min(length, Lookahead) {
@@ -63,20 +63,20 @@ func (r *region) lengthBefore(prefix []byte, start, size int64) outerValue {
 	}
 	if n := len(prefix); n >= 4 {
 		if length := int64(binary.BigEndian.Uint32(prefix[n-4:])); length <= Lookahead && fills(length) {
-			return outerValue{found: start, end: start + length, legacy: true}
+			return outerValue{firstBatchAt: start, end: start + length, legacy: true}
 		}
 	}
 	for width := 1; width <= min(len(prefix), 4); width++ {
-		if length, n := binary.Varint(prefix[len(prefix)-width:]); n == width && length <= Lookahead && fills(length) && r.headersAt(start+length) {
-			return outerValue{found: start, end: start + length}
+		if length, n := binary.Varint(prefix[len(prefix)-width:]); n == width && length <= Lookahead && fills(length) && r.recordHeadersMayStartAt(start+length) {
+			return outerValue{firstBatchAt: start, end: start + length}
 		}
 	}
 	return outerValue{}
 }
 
-// headersAt reports whether a record's headers could start at pos, and no batch does.
-func (r *region) headersAt(pos int64) bool {
-	_, fit := headersSize(r.Peek(pos, PeekLimit))
+// recordHeadersMayStartAt reports whether a record's headers could start at pos, and no batch does.
+func (r *region) recordHeadersMayStartAt(pos int64) bool {
+	_, fit := recordHeadersSize(r.Peek(pos, PeekLimit))
 	h, isBatch := r.headerAs(2, pos)
 	return fit && (!isBatch || h.Count <= 0)
 }
@@ -99,9 +99,9 @@ func recordAt(b []byte) (valueEnd, end int64, ok bool) {
 	return valueEnd, end, c.Err() == nil && offsetDelta >= 0 && valueLength > 0 && valueLength < length && valueEnd < end
 }
 
-// headersFill reports whether a record's headers fill the bytes from pos to end, or would if the
+// recordHeadersFill reports whether a record's headers fill the bytes from pos to end, or would if the
 // batch were not cut off.
-func (r *region) headersFill(pos, end int64) bool {
+func (r *region) recordHeadersFill(pos, end int64) bool {
 	if end-pos > PeekLimit || end-r.start.Position > 2*Lookahead {
 		return false
 	}
@@ -114,7 +114,7 @@ func (r *region) headersFill(pos, end int64) bool {
 	if end-pos == 1 {
 		return len(b) == 0 && end <= r.trustedEnd || len(b) == 1 && b[0] == 0
 	}
-	size, ok := headersSize(b)
+	size, ok := recordHeadersSize(b)
 	return ok && int64(size) == end-pos
 }
 
@@ -127,7 +127,7 @@ func (r *region) recordMayEndAt(pos int64) bool {
 	return isBatch && h.Count > 0
 }
 
-func headersSize(b []byte) (int, bool) {
+func recordHeadersSize(b []byte) (int, bool) {
 	count, n := binary.Varint(b)
 	if n != 1 || count < 0 {
 		return 0, false
@@ -160,23 +160,23 @@ func keyAndValueAt(b []byte) (end int64, ok bool) {
 // those formats, since fields of a v2 header can look like a null key and a length.
 func (r *region) messageMayEndAt(pos int64, innerMagic int8) bool {
 	next, _, isValid := r.ValidAt(pos)
-	return pos == r.trustedEnd || isValid && min(next.Magic, innerMagic) < 2 || r.endsAt(pos) && innerMagic < 2
+	return pos == r.trustedEnd || isValid && min(next.Magic, innerMagic) < 2 || r.isFileEnd(pos) && innerMagic < 2
 }
 
 // markInValue marks the candidates of a run that are inside r.enclosingValue, unless the run shows that
 // there is no such value.
 func (r *region) markInValue(run []candidate) {
 	for i, c := range run {
-		across := c.start < r.value.end && r.value.end < c.end || c.end < r.value.end && i == len(run)-1 && r.endsAt(c.end)
-		if across || c.start == r.value.end && i > 0 && !r.value.legacy {
-			for k := r.firstFrom(r.value.found); k < len(r.candidates); k++ {
+		across := c.start < r.enclosingValue.end && r.enclosingValue.end < c.end || c.end < r.enclosingValue.end && i == len(run)-1 && r.isFileEnd(c.end)
+		if across || c.start == r.enclosingValue.end && i > 0 && !r.enclosingValue.legacy {
+			for k := r.firstCandidateFrom(r.enclosingValue.firstBatchAt); k < len(r.candidates); k++ {
 				r.candidates[k].inValue = false
 			}
-			r.value = outerValue{}
+			r.enclosingValue = outerValue{}
 		}
 	}
 	for i := range run {
-		run[i].inValue = run[i].end <= r.value.end
+		run[i].inValue = run[i].end <= r.enclosingValue.end
 	}
 }
 
@@ -205,7 +205,7 @@ const (
 func (r *region) tailAt(pos, next int64) (kind tail, offset int64) {
 	b := r.Peek(pos, int(min(PeekLimit, next-pos)))
 	zeros, atEnd := leadingZeros(b), int64(len(b)) < min(PeekLimit, next-pos)
-	size, hasHeaders := headersSize(b)
+	size, hasHeaders := recordHeadersSize(b)
 	if offset = none; int64(len(b)) >= format.MinSize(0) || atEnd && len(b) >= 8 {
 		offset = int64(binary.BigEndian.Uint64(b))
 	}

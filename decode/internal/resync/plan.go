@@ -64,13 +64,13 @@ type Start struct {
 	Damaged, Zeroed, AfterForeign bool
 }
 
-// Verdict says whether and how some batches belong to the log.
-type Verdict uint8
+// Placement says whether and how some batches belong to the log.
+type Placement uint8
 
 // The placements. Bytes between the steps have none, and are damage.
 const (
 	// Kept batches belong to the log as they are.
-	Kept Verdict = iota
+	Kept Placement = iota
 	// Moved is a batch of the log whose offset has been changed.
 	Moved
 	// Foreign batches are in the file, but their offsets do not belong to the log.
@@ -84,7 +84,7 @@ type Step struct {
 	Start, End int64
 	// First and Last are the offsets that they are assumed to have had originally.
 	First, Last int64
-	Verdict     Verdict
+	Placement   Placement
 	// OtherLast is a different last offset that weak evidence gives to a Kept batch, or -1.
 	OtherLast int64
 }
@@ -111,7 +111,7 @@ type Plan struct {
 // belong to the log.
 func (s *Search) Plan(log *Log, start Start) Plan {
 	region := examineRegion(s, log, start)
-	plan := Plan{Until: region.reached, Ended: region.ended}
+	plan := Plan{Until: region.regionEnd, Ended: region.ended}
 	if open := region.firstUndecided(); open < len(region.candidates) {
 		plan.Until = region.candidates[open].start
 	}
@@ -121,7 +121,7 @@ func (s *Search) Plan(log *Log, start Start) Plan {
 }
 
 // AdvanceTo drops the steps that end at or before pos, and returns the others.
-func (p *Plan) From(pos int64) []Step {
+func (p *Plan) AdvanceTo(pos int64) []Step {
 	for len(p.Steps) > 0 && p.Steps[0].End <= pos {
 		p.Steps = p.Steps[1:]
 	}

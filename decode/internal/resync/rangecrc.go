@@ -43,10 +43,10 @@ func (c *rangeCRC) checksum(from, to int64) uint32 {
 	if from < c.origin {
 		c.origin, c.prefixCRCs = from, c.prefixCRCs[:1]
 	}
-	return c.joiner.Join(c.prefix(from), c.prefix(to), to-from)
+	return c.joiner.Join(c.prefixCRC(from), c.prefixCRC(to), to-from)
 }
 
-func (c *rangeCRC) prefix(end int64) uint32 {
+func (c *rangeCRC) prefixCRC(end int64) uint32 {
 	nearest := int((end - c.origin) / prefixStep)
 	for last := len(c.prefixCRCs) - 1; last < nearest; last++ {
 		b := c.window.At(c.origin+int64(last)*prefixStep, prefixStep)

@@ -18,15 +18,15 @@ const (
 	resyncRunBytes = 2 << 20
 	maxCandidates  = 4096
 	// maxUnwrapBytes is the largest v0 or v1 wrapper that is decompressed to learn its first offset.
-	maxUnwrapped = 4 << 20
+	maxUnwrapBytes = 4 << 20
 )
 
-// state says how much of a candidate its CRC confirms.
-type state uint8
+// crcState says how much of a candidate its CRC confirms.
+type crcState uint8
 
 const (
 	// valid has a valid CRC.
-	valid state = iota
+	valid crcState = iota
 	// misframed has a valid CRC once its length or magic is corrected.
 	misframed
 	// headerOnly has a plausible header and a wrong CRC.
@@ -39,7 +39,7 @@ type candidate struct {
 	// Header has the first and last offset of all its batches.
 	format.Header
 	start, end int64
-	state      state
+	state      crcState
 	batches    int
 	// runIndex counts the candidates before it in its run.
 	runIndex int
@@ -66,16 +66,16 @@ type region struct {
 	log        *Log
 	start      Start
 	candidates []candidate
-	// reached is the region's end. There the log has ended, or there is long padding, or a long
+	// regionEnd is the region's end. There the log has ended, or there is long padding, or a long
 	// run has shown that the log is in order again.
-	reached                    int64
+	regionEnd                  int64
 	ended, inPadding, resynced bool
 	// damaged says that there is damage under every hypothesis.
 	damaged bool
 	// gapless counts the adjacent batches with no gap between them, and gapSizes has the sizes of the
 	// others' gaps.
-	gapless int64
-	gaps    []int64
+	gapless  int64
+	gapSizes []int64
 	// indexMatches and indexMismatches count the index entries at the candidates' positions.
 	indexMatches, indexMismatches int
 
@@ -87,7 +87,7 @@ type region struct {
 	// validUntil is the end of the last batch with a valid CRC, and lastValidOffset is its last offset.
 	validUntil, lastValidOffset int64
 	// enclosingValue is the last record's value that seemed to hold batches.
-	value outerValue
+	enclosingValue outerValue
 	// unknownLengths has the positions of the last few headers for which no length gives a valid
 	// CRC. claimedEnds has the positions ahead at which their length fields end.
 	unknownLengths, claimedEnds []int64
@@ -117,7 +117,7 @@ func examineRegion(search *Search, log *Log, start Start) *region {
 			pos, aligned = r.examine(pos, aligned)
 		}
 	}
-	r.reached = pos
+	r.regionEnd = pos
 	r.markRefutedEnds()
 	return r
 }
@@ -218,12 +218,12 @@ func (r *region) addRun(start int64) int64 {
 	return pos
 }
 
-func (r *region) newCandidate(h format.Header, start, end int64, state state) candidate {
+func (r *region) newCandidate(h format.Header, start, end int64, state crcState) candidate {
 	c := candidate{Header: h, start: start, end: end, state: state, batches: 1, innerLast: none, zerosUntil: r.zerosUntil}
 	if h.LastOffset-h.BaseOffset < 0 {
 		c.LastOffset = h.BaseOffset
 	}
-	if h.Wrapper() && state == valid && end-start <= maxUnwrapped && r.log.Unwrap != nil {
+	if h.Wrapper() && state == valid && end-start <= maxUnwrapBytes && r.log.Unwrap != nil {
 		if b := r.window.At(start, int(end-start)); int64(len(b)) >= end-start {
 			c.Header, c.innerLast = r.log.Unwrap(h, b[:end-start])
 		}
@@ -247,13 +247,13 @@ func (r *region) recordGap(last int64, c *candidate) (suspect bool) {
 	if gap == 0 {
 		r.gapless++
 	} else if gap < HugeGap {
-		r.gaps = append(r.gaps, gap)
+		r.gapSizes = append(r.gapSizes, gap)
 	}
 	crosses := func(offset int64) bool { return last-1 <= offset && offset <= c.LastOffset }
 	before, hints := &r.candidates[len(r.candidates)-1], r.log.Hints
 	return uint64(gap) >= HugeGap || OutOfSequence(&before.Header, &c.Header) ||
 		crosses(r.start.Last) || crosses(r.lastValidOffset) || crosses(r.log.NextBase) ||
-		c.start <= r.value.end && r.value.end <= c.end || slices.Contains(r.claimedEnds, c.start) ||
+		c.start <= r.enclosingValue.end && r.enclosingValue.end <= c.end || slices.Contains(r.claimedEnds, c.start) ||
 		gap > 0 && (hints.Contradicts(&r.cursor, before.start, &before.Header, before.BaseOffset-1, c.BaseOffset) || hints.Contradicts(&r.cursor, c.start, &c.Header, last, r.log.NextBase))
 }
 

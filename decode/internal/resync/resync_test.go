@@ -44,7 +44,7 @@ func TestAPlanGivesEachBatchItsVerdict(t *testing.T) {
 	log.Bytes[log.Starts[3]+16] ^= 2
 	plan := searchOver(log.Bytes).Plan(&Log{NextBase: math.MaxInt64, Hints: new(Hints)}, Start{Aligned: true, Exact: true, Last: -1})
 	var want []Step
-	for i, verdict := range []Verdict{Kept, Moved, Misframed, Misframed, Kept, Kept} {
+	for i, verdict := range []Placement{Kept, Moved, Misframed, Misframed, Kept, Kept} {
 		want = append(want, Step{log.Starts[i], log.Starts[i+1], int64(i), int64(i), verdict, none})
 	}
 	if !slices.Equal(plan.Steps, want) || !plan.Ended || len(plan.Doubts) > 0 {
@@ -58,7 +58,7 @@ func TestAnIndexEntryOutOfOrderIsLeftOut(t *testing.T) {
 	for _, e := range [][2]int64{{10, 100}, {20, 9000}, {30, 300}, {5, 400}, {50, 500}} {
 		file = index.OffsetEntry{Offset: e[0], Position: e[1]}.Append(file, 0)
 	}
-	if got := NewHints(&Evidence{Index: file}, 0).positions; !slices.Equal(got, []entry{{100, 10}, {300, 30}, {500, 50}}) {
+	if got := NewHints(&Evidence{Index: file}, 0).positions; !slices.Equal(got, []indexEntry{{100, 10}, {300, 30}, {500, 50}}) {
 		t.Errorf("got %v", got)
 	}
 }

@@ -68,7 +68,7 @@ func (s *Search) HasBytes(pos, size int64) bool {
 	return size <= s.MaxHeldBytes && s.src.Reaches(pos+size)
 }
 
-func (s *Search) endsAt(pos int64) bool { return !s.src.Reaches(pos+1) && s.src.Size == pos }
+func (s *Search) isFileEnd(pos int64) bool { return !s.src.Reaches(pos+1) && s.src.Size == pos }
 
 // LogEnd returns the log's size in bytes. To learn it, a stream is read to its end and released.
 func (s *Search) LogEnd() int64 {
@@ -187,7 +187,7 @@ func FindHeader(b []byte, limit int) int {
 		if binary.BigEndian.Uint32(b[i+8:]) == 0 {
 			// No length is zero, so skip to where one could end.
 			i += leadingZeros(b[i+format.LogOverhead:])
-		} else if h, size, ok := ParseHeader(b[i:]); ok && Plausible(&h, size) && (h.Magic == 2 || mayAddUp(b[i:], h.Magic, size)) {
+		} else if h, size, ok := ParseHeader(b[i:]); ok && Plausible(&h, size) && (h.Magic == 2 || keyAndValueMayFill(b[i:], h.Magic, size)) {
 			return i
 		}
 	}
@@ -197,9 +197,9 @@ func FindHeader(b []byte, limit int) int {
 // mayHoldMagic reports whether one of eight bytes is below 3.
 func mayHoldMagic(word uint64) bool { return (word-0x0303030303030303)&^word&0x8080808080808080 != 0 }
 
-// mayAddUp reports whether a v0 or v1 message's key and value fill its size, as far as b shows.
+// keyAndValueMayFill reports whether a v0 or v1 message's key and value fill its size, as far as b shows.
 // The header alone is not enough: many places inside real batches look like one.
-func mayAddUp(b []byte, magic int8, size int64) bool {
+func keyAndValueMayFill(b []byte, magic int8, size int64) bool {
 	pos := format.KeyLengthAt(magic)
 	for range 2 {
 		if pos+4 > min(size, int64(len(b))) {

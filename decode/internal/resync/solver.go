@@ -37,7 +37,7 @@ type hypothesis struct {
 
 // choice is a candidate that a hypothesis accepts as a batch. shift is added to its offsets.
 type choice struct {
-	before *choice
+	previous *choice
 	// candidate is an index into the region's candidates.
 	candidate int
 	shift     int64
@@ -83,12 +83,12 @@ func solve(r *region) ([]Step, []Doubt) {
 	sv.prune()
 	best, doubts := sv.hypotheses[0], []Doubt(nil)
 	for _, alternative := range sv.hypotheses[1:] {
-		if alternative.cost-best.cost < sv.margin(&best) {
+		if alternative.cost-best.cost < sv.doubtMargin(&best) {
 			doubts = sv.appendDifferences(doubts, best.choice, alternative.choice)
 		}
 	}
 	var steps []Step
-	for at, after := best.choice, (*choice)(nil); at != nil; at, after = at.before, at {
+	for at, after := best.choice, (*choice)(nil); at != nil; at, after = at.previous, at {
 		if c := &r.candidates[at.candidate]; sv.isUnconfirmed(at, after) {
 			doubts = append(doubts, Doubt{c.start, c.end, c.BaseOffset, c.LastOffset, true})
 		}
@@ -96,7 +96,7 @@ func solve(r *region) ([]Step, []Doubt) {
 			doubts = sv.appendDifferences(doubts, at, alternative)
 		}
 		if c := &r.candidates[at.candidate]; c.state != headerOnly {
-			steps = append(steps, Step{c.start, c.end, c.BaseOffset + at.shift, c.LastOffset + at.shift, sv.verdict(at), sv.otherLastOffset(at, after)})
+			steps = append(steps, Step{c.start, c.end, c.BaseOffset + at.shift, c.LastOffset + at.shift, sv.placementOf(at), sv.otherLastOffset(at, after)})
 		}
 	}
 	slices.Reverse(steps)
@@ -104,7 +104,7 @@ func solve(r *region) ([]Step, []Doubt) {
 	return steps, doubts
 }
 
-func (sv *solver) verdict(at *choice) Verdict {
+func (sv *solver) placementOf(at *choice) Placement {
 	switch {
 	case sv.candidates[at.candidate].state != valid:
 		return Misframed
@@ -120,31 +120,31 @@ func (sv *solver) verdict(at *choice) Verdict {
 // it. Its offset may be wrong, and in v0 and v1 it may be the end of a value.
 func (sv *solver) isUnconfirmed(at, after *choice) bool {
 	c := &sv.candidates[at.candidate]
-	if sv.verdict(at) != Kept || c.indexMatches > 0 {
+	if sv.placementOf(at) != Kept || c.indexMatches > 0 {
 		return false
 	}
 	adjacent, consecutive := c.start == sv.start.Position && sv.start.Aligned, false
-	if before := at.before; before != nil {
+	if before := at.previous; before != nil {
 		other := &sv.candidates[before.candidate]
-		adjacent = other.end == c.start && sv.verdict(before) == Kept
+		adjacent = other.end == c.start && sv.placementOf(before) == Kept
 		consecutive = !before.foreign && other.LastOffset+before.shift+1 == c.BaseOffset
 	}
 	switch {
 	case adjacent:
 		return false
-	case c.Magic < 2 && !c.Wrapper() && (at.before == nil || sv.candidates[at.before.candidate].end != c.start):
+	case c.Magic < 2 && !c.Wrapper() && (at.previous == nil || sv.candidates[at.previous.candidate].end != c.start):
 		return true
 	case consecutive || c.batches > 1 || c.innerLast != none:
 		return false
 	case after == nil:
-		return !sv.log.Hints.endsAt(c.LastOffset+1) && c.LastOffset+1 != sv.log.NextBase && c.LastOffset+1 != sv.log.ExpectedEnd
+		return !sv.log.Hints.isKnownEnd(c.LastOffset+1) && c.LastOffset+1 != sv.log.NextBase && c.LastOffset+1 != sv.log.ExpectedEnd
 	}
 	return after.foreign || sv.candidates[after.candidate].BaseOffset+after.shift != c.LastOffset+1
 }
 
-// margin is how much cheaper a hypothesis must be for no Doubt to be reported. It is small in a
+// doubtMargin is how much cheaper a hypothesis must be for no Doubt to be reported. It is small in a
 // compacted log, where nearly any batch could have another offset.
-func (sv *solver) margin(hy *hypothesis) cost {
+func (sv *solver) doubtMargin(hy *hypothesis) cost {
 	if sv.firstGap > 0 && !hy.compacted && sv.damaged {
 		return sv.bitFlip + 1
 	}
@@ -163,10 +163,10 @@ func (sv *solver) appendDifferences(doubts []Doubt, chosen, rejected *choice) []
 		i := max(indexOf(chosen), indexOf(rejected))
 		kept, keptByOther := false, false
 		if indexOf(chosen) == i {
-			kept, chosen = sv.verdict(chosen) == Kept, chosen.before
+			kept, chosen = sv.placementOf(chosen) == Kept, chosen.previous
 		}
 		if indexOf(rejected) == i {
-			keptByOther, rejected = sv.verdict(rejected) == Kept, rejected.before
+			keptByOther, rejected = sv.placementOf(rejected) == Kept, rejected.previous
 		}
 		if c := &sv.candidates[i]; kept != keptByOther {
 			doubts = append(doubts, Doubt{c.start, c.end, c.BaseOffset, c.LastOffset, kept})
@@ -183,7 +183,7 @@ func (sv *solver) extend(i int) {
 	if i+1 < len(sv.candidates) {
 		next = sv.candidates[i+1].start
 	}
-	if sv.hasSuccessor = c.state == headerOnly || next == c.end || c.end == sv.reached && !sv.ended; !sv.hasSuccessor {
+	if sv.hasSuccessor = c.state == headerOnly || next == c.end || c.end == sv.regionEnd && !sv.ended; !sv.hasSuccessor {
 		sv.tail, sv.tailOffset = sv.tailAt(c.end, next)
 	}
 	var room [12]int64
@@ -300,15 +300,15 @@ func (sv *solver) extendWithBatch(hy *hypothesis, c *candidate, shift int64) {
 	if c.state == headerOnly {
 		cut := next
 		cut.end, cut.lastEnd, cut.inBatch = c.start+1, c.start+1, true
-		sv.keepCheaper(cut, total+sv.wrongLengthCost(c), choice{before: hy.choice, candidate: sv.current, shift: shift})
+		sv.keepCheaper(cut, total+sv.wrongLengthCost(c), choice{previous: hy.choice, candidate: sv.current, shift: shift})
 		next.endConfirmed = c.endConfirmed
 		if unknownLast := next; c.Magic == 2 && !c.endRefuted {
 			unknownLast.last, unknownLast.lastEnd = first, c.start
-			sv.keepCheaper(unknownLast, total+wrongLastOffset, choice{before: hy.choice, candidate: sv.current, shift: shift})
+			sv.keepCheaper(unknownLast, total+wrongLastOffset, choice{previous: hy.choice, candidate: sv.current, shift: shift})
 		}
 	}
 	if !c.endRefuted {
-		sv.keepCheaper(next, total, choice{before: hy.choice, candidate: sv.current, shift: shift})
+		sv.keepCheaper(next, total, choice{previous: hy.choice, candidate: sv.current, shift: shift})
 	}
 }
 
@@ -349,7 +349,7 @@ func (sv *solver) extendWithForeign(hy *hypothesis, c *candidate) {
 	}
 	next := hy.logState
 	next.end, next.foreign, next.moved, next.inBatch, next.endConfirmed = c.end, true, false, false, false
-	sv.keepCheaper(next, total, choice{before: hy.choice, candidate: sv.current, foreign: true})
+	sv.keepCheaper(next, total, choice{previous: hy.choice, candidate: sv.current, foreign: true})
 }
 
 // fitsAfterHugeOffset reports whether c could be the log's next batch, and the offset of the
@@ -370,7 +370,7 @@ func (sv *solver) keepCheaper(next logState, total cost, made choice) {
 		if held.logState != next {
 			continue
 		}
-		extraCost, margin := total-held.cost, sv.margin(held)
+		extraCost, margin := total-held.cost, sv.doubtMargin(held)
 		if extraCost >= margin {
 			return
 		}

@@ -19,8 +19,8 @@ type Source struct {
 	Size int64
 	// MediaErr is the device's error for the last bad sector.
 	MediaErr error
-	// Failed is any read error other than a media error. Nothing is read after it.
-	Failed error
+	// FatalErr is any read error other than a media error. Nothing is read after it.
+	FatalErr error
 
 	data   io.ReaderAt
 	stream *stream
@@ -61,8 +61,8 @@ func (s *Source) Available() int64 {
 	return s.Size
 }
 
-// BeforeWait has hook called before a stream is waited for. False ends the wait.
-func (s *Source) BeforeWait(hook func() (keepWaiting bool)) {
+// SetBeforeWait has hook called before a stream is waited for. False ends the wait.
+func (s *Source) SetBeforeWait(hook func() (keepWaiting bool)) {
 	if s.stream != nil {
 		s.stream.beforeWait = hook
 	}
@@ -70,16 +70,16 @@ func (s *Source) BeforeWait(hook func() (keepWaiting bool)) {
 
 // Err is FatalErr, or else the error with which a stream ended.
 func (s *Source) Err() error {
-	if s.Failed == nil && s.stream != nil {
-		return s.stream.failure()
+	if s.FatalErr == nil && s.stream != nil {
+		return s.stream.readError()
 	}
-	return s.Failed
+	return s.FatalErr
 }
 
 // Reaches reports whether the log is at least end bytes long. It waits for a stream to get there.
 func (s *Source) Reaches(end int64) bool {
-	if s.stream != nil && !s.stream.fill(end) {
-		s.Size, s.Failed = s.stream.end, s.stream.interrupted
+	if s.stream != nil && !s.stream.waitFor(end) {
+		s.Size, s.FatalErr = s.stream.end, s.stream.interrupted
 	}
 	return end <= s.Size
 }
@@ -100,7 +100,7 @@ func (s *Source) Read(p []byte, pos int64, atLeast int) int {
 		s.Reaches(pos + int64(atLeast))
 		return s.stream.copyTo(p, pos)
 	}
-	if pos >= s.Size || s.Failed != nil {
+	if pos >= s.Size || s.FatalErr != nil {
 		return 0
 	}
 	p = p[:min(int64(len(p)), s.Size-pos)]
@@ -113,16 +113,16 @@ func (s *Source) Read(p []byte, pos int64, atLeast int) int {
 	case IsMediaError(err):
 		n += s.readBySector(p[n:], pos+int64(n))
 	default:
-		s.endAt(pos+int64(n), err)
+		s.truncateAt(pos+int64(n), err)
 	}
 	return n
 }
 
 // truncateAt takes pos as the log's size after a short read, and keeps err unless it is the file's end.
-func (s *Source) endAt(pos int64, err error) {
+func (s *Source) truncateAt(pos int64, err error) {
 	// A wrapped io.EOF is the end of a connection, not of the file.
 	if s.Size = pos; !errors.Is(err, io.EOF) || errors.Unwrap(err) != nil {
-		s.Failed = cmp.Or(err, io.ErrNoProgress)
+		s.FatalErr = cmp.Or(err, io.ErrNoProgress)
 	}
 }
 
@@ -137,7 +137,7 @@ func (s *Source) readBySector(p []byte, pos int64) int {
 		if !bad {
 			n, err := s.data.ReadAt(part, at)
 			if bad = n < len(part); bad && !IsMediaError(err) {
-				s.endAt(at+int64(n), err)
+				s.truncateAt(at+int64(n), err)
 				return done + n
 			}
 			if bad {

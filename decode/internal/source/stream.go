@@ -75,10 +75,10 @@ func (s *stream) readAll(r io.Reader) {
 	}
 }
 
-// fill waits until the stream reaches end, and reports whether it does.
-func (s *stream) fill(end int64) bool { return s.fillBefore(end, nil) }
+// waitFor waits until the stream reaches end, and reports whether it does.
+func (s *stream) waitFor(end int64) bool { return s.waitForOrTimeOut(end, nil) }
 
-func (s *stream) fillBefore(end int64, deadline <-chan time.Time) bool {
+func (s *stream) waitForOrTimeOut(end int64, deadline <-chan time.Time) bool {
 	for s.end < end && !s.ended {
 		if len(s.incoming) == 0 && s.beforeWait != nil && !s.beforeWait() {
 			s.interrupted = context.Cause(s.ctx)
@@ -104,7 +104,7 @@ func (s *stream) stalled(end int64) bool {
 	if s.end >= end || s.ended {
 		return false
 	}
-	if s.stalledAt != s.end && (s.fillBefore(end, time.After(confirmTimeout)) || s.ended) {
+	if s.stalledAt != s.end && (s.waitForOrTimeOut(end, time.After(confirmTimeout)) || s.ended) {
 		return false
 	}
 	s.stalledAt = s.end
@@ -128,7 +128,7 @@ func (s *stream) copyTo(p []byte, pos int64) int {
 
 // skipTo discards the stream up to pos.
 func (s *stream) skipTo(pos int64) {
-	for s.end < pos && s.fill(s.end+1) {
+	for s.end < pos && s.waitFor(s.end+1) {
 		s.release(min(pos, s.end))
 	}
 }
@@ -141,8 +141,8 @@ func (s *stream) release(pos int64) {
 	}
 }
 
-// failure is the reader's error, once everything before it has been taken.
-func (s *stream) failure() error {
+// readError is the reader's error, once everything before it has been taken.
+func (s *stream) readError() error {
 	if !s.ended {
 		return nil
 	}

@@ -1,12 +1,12 @@
 package source
 
 const (
-	// firstRead is small so that a look-up reads little. Reads double from there.
-	firstRead = 16 << 10
-	// fullRead is small enough to stay in the core's cache while the kernel copies it, the CRC is
+	// firstReadBytes is small so that a look-up reads little. Reads double from there.
+	firstReadBytes = 16 << 10
+	// maxReadBytes is small enough to stay in the core's cache while the kernel copies it, the CRC is
 	// computed and the records are parsed.
-	fullRead  = 256 << 10
-	cacheLine = 64
+	maxReadBytes = 256 << 10
+	cacheLine    = 64
 )
 
 // Window buffers a Source for a reader that mostly moves forward.
@@ -23,7 +23,7 @@ type Window struct {
 
 // Reset empties the window and makes it read src.
 func (w *Window) Reset(src *Source) {
-	*w = Window{src: src, buffer: w.buffer, readSize: max(firstRead, w.readSize)}
+	*w = Window{src: src, buffer: w.buffer, readSize: max(firstReadBytes, w.readSize)}
 }
 
 // At returns the buffered bytes from pos on: at least n, unless the log ends first.
@@ -34,8 +34,8 @@ func (w *Window) At(pos int64, n int) []byte {
 	return w.refill(pos, n)
 }
 
-// Held returns the bytes from pos on that are buffered already.
-func (w *Window) Held(pos int64) []byte {
+// Buffered returns the bytes from pos on that are buffered already.
+func (w *Window) Buffered(pos int64) []byte {
 	if skip := uint64(pos - w.start); skip < uint64(len(w.data)) {
 		return w.data[skip:]
 	}
@@ -43,7 +43,7 @@ func (w *Window) Held(pos int64) []byte {
 }
 
 func (w *Window) refill(pos int64, n int) []byte {
-	kept, want := w.Held(pos), int64(w.readSize)
+	kept, want := w.Buffered(pos), int64(w.readSize)
 	if w.WantedUntil > 0 {
 		want = min(want, w.WantedUntil-pos)
 	}
@@ -56,13 +56,13 @@ func (w *Window) refill(pos int64, n int) []byte {
 	have := copy(aligned, kept)
 	have += w.src.Read(aligned[have:], pos+int64(have), n-have)
 	w.data, w.start = aligned[:have], pos
-	w.readSize = min(2*w.readSize, fullRead)
+	w.readSize = min(2*w.readSize, maxReadBytes)
 	return w.data
 }
 
 // Peek returns up to len(scratch) bytes at pos and leaves the buffer as it is.
 func (w *Window) Peek(pos int64, scratch []byte) []byte {
-	if held := w.Held(pos); len(held) >= len(scratch) {
+	if held := w.Buffered(pos); len(held) >= len(scratch) {
 		return held[:len(scratch)]
 	}
 	return scratch[:w.src.Read(scratch, pos, len(scratch))]

@@ -16,9 +16,9 @@ type bootstrap struct {
 	path string
 	// fault is why Apache Kafka cannot use the file, or nil.
 	fault error
-	// levels has each feature's level, and unknownRecord a record type that kseg does not know. Both come only from
+	// featureLevels has each feature's level, and unknownRecord a record type that kseg does not know. Both come only from
 	// batches with a valid CRC, so damage is not taken for another release.
-	levels        map[string]int16
+	featureLevels map[string]int16
 	unknownRecord *schema.UnknownError
 }
 
@@ -31,7 +31,7 @@ func (n *node) readBootstrap(d *logDir) {
 		n.uncheckedPaths = append(n.uncheckedPaths, d.Bootstrap)
 		return
 	}
-	n.bootstrap = bootstrap{path: d.Bootstrap, levels: map[string]int16{}}
+	n.bootstrap = bootstrap{path: d.Bootstrap, featureLevels: map[string]int16{}}
 	n.bootstrap.fault = n.bootstrap.read(data)
 }
 
@@ -97,7 +97,7 @@ func (b *bootstrap) readBatch(batch []byte) (givesVersion, readable bool) {
 		if value := &decoded.Value; value.Type == "FeatureLevelRecord" {
 			name := string(value.Data.Field("name").Bytes)
 			if givesVersion = givesVersion || name == release.MetadataVersion; valid {
-				b.levels[name] = int16(value.Data.Field("featureLevel").Int)
+				b.featureLevels[name] = int16(value.Data.Field("featureLevel").Int)
 			}
 		}
 	}

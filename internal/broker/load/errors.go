@@ -38,9 +38,9 @@ func readFailureFinding(p *logdir.Partition, s *segment, position int64, message
 	return p.Finding(finding.DamagedBytes, s.path, message).Bytes(position, 0, finding.Unknown), []string{s.path}
 }
 
-// checkError returns true if err is nil. Otherwise it records err: as a blocker, with the finding that amend returns,
+// okOrReport returns true if err is nil. Otherwise it records err: as a blocker, with the finding that amend returns,
 // or as kseg's own failure to read a file.
-func (n *node) checkError(p *logdir.Partition, err error, amend func(finding.Finding) finding.Finding) bool {
+func (n *node) okOrReport(p *logdir.Partition, err error, amend func(finding.Finding) finding.Finding) bool {
 	if bad, corrupt := errors.AsType[*corruptRecordError](err); corrupt {
 		f, causeFiles := readFailureFinding(p, bad.segment, bad.position, fmt.Sprintf("At start the broker %s at byte %d of the log.", bad.reason, bad.position))
 		err = &fatalError{f, causeFiles}

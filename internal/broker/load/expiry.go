@@ -28,12 +28,12 @@ type Expiry struct {
 	Tiered bool `json:",omitempty"`
 }
 
-// applyRetention follows UnifiedLog.deleteOldSegments on a log as the start leaves it. A tiered log loses records only
+// predictRetention follows UnifiedLog.deleteOldSegments on a log as the start leaves it. A tiered log loses records only
 // by the limits on the whole log, which RemoteLogManager applies in the same way.
-func (n *node) applyRetention(r *replica) error {
+func (n *node) predictRetention(r *replica) error {
 	config := n.settings(r.Topic)
-	retention := policy.Retention{Millis: config.RetentionMs.Value, Bytes: config.RetentionBytes.Value, Now: n.now.UnixMilli()}
-	if !config.Cleanup.Value.Delete || retention.Millis < 0 && retention.Bytes < 0 || r.end <= r.start {
+	retention := policy.Retention{MaxAgeMs: config.RetentionMs.Value, MaxBytes: config.RetentionBytes.Value, Now: n.now.UnixMilli()}
+	if !config.Cleanup.Value.Delete || retention.MaxAgeMs < 0 && retention.MaxBytes < 0 || r.end <= r.start {
 		return nil
 	}
 	segments, log := r.segments(), policy.Log{Start: r.start, End: r.end, HighWatermark: r.end}
@@ -49,22 +49,22 @@ func (n *node) applyRetention(r *replica) error {
 		log.Segments = append(log.Segments, policy.Segment{Base: s.base, Bytes: s.size, Time: retention.Now})
 	}
 	// A segment's time may cost a read, so it is looked up only until one is new enough to stay.
-	var verdicts []policy.Verdict
+	var verdicts []policy.Decision
 	kept := 0
 	for timed := -1; timed < kept && kept < len(segments); {
-		for timed = kept; timed < len(segments) && retention.Millis >= 0; timed++ {
+		for timed = kept; timed < len(segments) && retention.MaxAgeMs >= 0; timed++ {
 			if timed >= remotes {
 				log.Segments[timed].Time = r.largestTimestamp(segments[timed], retention.Now)
 			}
-			if !tooOld(retention, log.Segments[timed].Time) {
+			if !pastRetention(retention, log.Segments[timed].Time) {
 				break
 			}
 		}
-		verdicts = log.Retain(retention)
+		verdicts = log.PredictRetention(retention)
 		for kept < len(verdicts) && verdicts[kept].Deletable() {
 			kept++
 		}
-		if retention.Millis < 0 {
+		if retention.MaxAgeMs < 0 {
 			break
 		}
 	}
@@ -101,17 +101,17 @@ func (n *node) applyRetention(r *replica) error {
 // remoteOnlySegments lists the segments before the first local one. If this node does not have their metadata, one
 // segment stands for all of them, and retention deletes it no sooner than the first local segment.
 func (n *node) remoteOnlySegments(r *replica, first *segment) (segments []policy.Segment, err error) {
-	if n.remoteLog == nil {
+	if n.remoteMetadata == nil {
 		var found logdir.Found
 		for _, d := range n.logDirs {
 			found.LogDirs = append(found.LogDirs, d.LogDir)
 		}
-		if n.remoteLog, err = remote.ReadFound(n.ctx, n.options, found); err != nil {
+		if n.remoteMetadata, err = remote.ReadFound(n.ctx, n.options, found); err != nil {
 			return nil, err
 		}
 	}
 	next := r.start
-	if p := n.remoteLog.Partition(r.topicID, r.Partition); p != nil {
+	if p := n.remoteMetadata.Partition(r.topicID, r.Partition); p != nil {
 		for _, s := range p.ServedSegments() {
 			if s.Base <= next && s.End >= next && next < first.base {
 				segments, next = append(segments, policy.Segment{Base: next, Bytes: s.Size, Time: s.MaxTimestamp}), s.End+1
@@ -119,7 +119,7 @@ func (n *node) remoteOnlySegments(r *replica, first *segment) (segments []policy
 		}
 	}
 	if next < first.base {
-		n.unknownTiered = append(n.unknownTiered, r.key().String())
+		n.unknownTieredPartitions = append(n.unknownTieredPartitions, r.topicPartition().String())
 		segments = append(segments, policy.Segment{Base: next, Time: r.largestTimestamp(first, n.now.UnixMilli())})
 	}
 	return segments, nil
@@ -138,8 +138,8 @@ func (r *replica) segments() (segments []*segment) {
 	return segments
 }
 
-// fileOf finds the listed file of a segment of the model. It is nil for a segment that the start creates.
-func fileOf(p *logdir.Partition, s *segment) *logdir.Segment {
+// segmentFileOf finds the listed file of a segment of the model. It is nil for a segment that the start creates.
+func segmentFileOf(p *logdir.Partition, s *segment) *logdir.Segment {
 	if file := p.SegmentOf(s.base); file != nil && file.Path == s.path {
 		return file
 	}
@@ -151,14 +151,14 @@ func fileOf(p *logdir.Partition, s *segment) *logdir.Segment {
 
 // largestTimestamp follows LogSegment.largestTimestamp, which trusts the time index unless recovery has rebuilt it.
 func (r *replica) largestTimestamp(s *segment, now int64) int64 {
-	file := fileOf(r.partition, s)
+	file := segmentFileOf(r.partition, s)
 	if file == nil {
 		return now
 	}
 	if s.check != nil && s.check.MaxTimestamp > 0 && (s.recovered || r.loader == nil) {
 		return s.check.MaxTimestamp
 	}
-	if indexed, known := file.LargestIndexedTime(); known && indexed >= 0 && !s.recovered && (file.Sealed() || indexed > 0) {
+	if indexed, known := file.LargestIndexedTime(); known && indexed >= 0 && !s.recovered && (file.Trimmed() || indexed > 0) {
 		return indexed
 	}
 	if info, err := r.partition.Files.Stat(s.path); err == nil {
@@ -169,7 +169,7 @@ func (r *replica) largestTimestamp(s *segment, now int64) int64 {
 
 // countKeptRecords counts the readable records that a segment has after the start.
 func (l *loader) countKeptRecords(s *segment) (int64, error) {
-	file := fileOf(l.partition, s)
+	file := segmentFileOf(l.partition, s)
 	if file == nil || s.size == 0 {
 		return 0, nil
 	}
@@ -191,7 +191,7 @@ func (l *loader) countKeptRecords(s *segment) (int64, error) {
 
 // checkExpiryTime reports a segment that retention deletes only because its time index is wrong.
 func (n *node) checkExpiryTime(r *replica, s *segment, used int64, retention policy.Retention) {
-	if s.check == nil || s.check.MaxTimestamp <= 0 || tooOld(retention, s.check.MaxTimestamp) {
+	if s.check == nil || s.check.MaxTimestamp <= 0 || pastRetention(retention, s.check.MaxTimestamp) {
 		return
 	}
 	path := r.partition.SegmentPath(s.base, format.TimeIndexFile)
@@ -201,4 +201,4 @@ func (n *node) checkExpiryTime(r *replica, s *segment, used int64, retention pol
 	n.Consequences = append(n.Consequences, Consequence{Finding: f, Condition: finding.ExpiresEarly, Sentence: message, CauseFiles: []string{path}})
 }
 
-func tooOld(r policy.Retention, timestamp int64) bool { return r.Now-timestamp > r.Millis }
+func pastRetention(r policy.Retention, timestamp int64) bool { return r.Now-timestamp > r.MaxAgeMs }

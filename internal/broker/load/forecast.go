@@ -121,13 +121,13 @@ type PartitionCheck struct {
 	End int64
 	// UnreadBelow is the offset up to which the caller has left the flushed segments unread, or 0.
 	UnreadBelow int64
-	// Logs are in order of path.
-	Logs []SegmentCheck
-	// OpenFrom has the first offset of each producer's open transaction, and LastMarker
+	// SegmentChecks are in order of path.
+	SegmentChecks []SegmentCheck
+	// OpenTxnStarts has the first offset of each producer's open transaction, and LastMarker
 	// the offset of its last marker.
-	OpenFrom, LastMarker map[int64]int64
-	// SnapshotsHoldOpen says that a producer snapshot has a transaction open.
-	SnapshotsHoldOpen bool
+	OpenTxnStarts, LastMarker map[int64]int64
+	// SnapshotHasOpenTxn says that a producer snapshot has a transaction open.
+	SnapshotHasOpenTxn bool
 }
 
 // SegmentCheck is the result of the caller's check of one segment's log.
@@ -174,7 +174,7 @@ func Predict(ctx context.Context, options Options, dirs []*logdir.LogDir, checks
 	var nodes []*node
 	for _, of := range cluster.Nodes(dirs) {
 		n := shared.newNode(of)
-		if nodes = append(nodes, n); n.kraft && !n.inIncompleteArchive() {
+		if nodes = append(nodes, n); n.isKRaft && !n.inIncompleteArchive() {
 			n.loadMetadata()
 		}
 	}
@@ -190,32 +190,32 @@ func Predict(ctx context.Context, options Options, dirs []*logdir.LogDir, checks
 			n.resetForecast()
 			n.ReleaseSource = FromFlag
 			n.addBlocker(finding.New(finding.ReleaseUnsupported, n.logDirs[0].meta.Path, "The broker is in ZooKeeper mode, which Kafka "+n.Release.Name+" does not have."))
-		case zooKeeper && n.kraft:
-			n.withoutForecast("the forecast is for KRaft, and " + firstFew(n.Dirs) + " is of a broker that is still in ZooKeeper mode")
-		case !n.kraft:
+		case zooKeeper && n.isKRaft:
+			n.abandonForecast("the forecast is for KRaft, and " + joinFirstFew(n.Dirs) + " is of a broker that is still in ZooKeeper mode")
+		case !n.isKRaft:
 			notKRaft.Dirs, notKRaft.Consequences = append(notKRaft.Dirs, n.Dirs...), append(notKRaft.Consequences, n.loadWithoutIdentity()...)
 			continue
 		case !n.inIncompleteArchive():
-			n.start(nodes)
+			n.predictStart(nodes)
 		}
 		// After a failed read, a file that seemed to be absent may exist.
 		if n.inIncompleteArchive() || n.logDirs[0].Files.Failure() != nil {
-			n.withoutForecast("not all of " + firstFew(n.Dirs) + " could be read")
+			n.abandonForecast("not all of " + joinFirstFew(n.Dirs) + " could be read")
 		}
 		n.Starts, forecasts = len(n.Blockers) == 0, append(forecasts, &n.Forecast)
 	}
 	if len(notKRaft.Dirs) > 0 {
-		notKRaft.NotChecked = []string{"whether the broker will start: the forecast is for KRaft, and nothing in " + firstFew(notKRaft.Dirs) + " is of a KRaft node."}
+		notKRaft.NotChecked = []string{"whether the broker will start: the forecast is for KRaft, and nothing in " + joinFirstFew(notKRaft.Dirs) + " is of a KRaft node."}
 		forecasts = append(forecasts, notKRaft)
 	}
 	return forecasts, ctx.Err()
 }
 
-// start models the part of the start that follows the loading of the metadata log.
-func (n *node) start(nodes []*node) {
+// predictStart models the part of the start that follows the loading of the metadata log.
+func (n *node) predictStart(nodes []*node) {
 	n.useOtherNodesImage(nodes)
 	if whyNot := n.chooseRelease(); whyNot != "" {
-		n.withoutForecast(whyNot)
+		n.abandonForecast(whyNot)
 		// Another release or distribution may have directories of its own.
 		for _, d := range n.logDirs {
 			for _, path := range d.UnexpectedEntries {
@@ -245,7 +245,7 @@ func (n *node) resetForecast() {
 	n.Forecast = Forecast{NodeID: n.NodeID, Dirs: n.Dirs, Release: n.Release, Failures: n.Failures}
 }
 
-func (n *node) withoutForecast(reason string) {
+func (n *node) abandonForecast(reason string) {
 	n.resetForecast()
-	n.notChecked("whether the broker will start: " + reason + ".")
+	n.addNotChecked("whether the broker will start: " + reason + ".")
 }

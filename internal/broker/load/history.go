@@ -18,11 +18,11 @@ type replicaID struct {
 // whyRemoved says which record of the metadata log took a replica from this node, or is empty. A broker that
 // stopped just after that record has not yet deleted the directory.
 func (n *node) whyRemoved(r *replica) string {
-	if n.movedAt == nil {
+	if n.movedAwayAt == nil {
 		n.readRemovals()
 	}
 	id, _ := kafka.ParseUUID(r.topicID)
-	offset, moved := n.movedAt[replicaID{id, r.Partition}]
+	offset, moved := n.movedAwayAt[replicaID{id, r.Partition}]
 	switch exists := n.Image.TopicByID(id) != nil; {
 	case !exists && n.topicHistory.WasDeleted(id):
 		return fmt.Sprintf("The topic was deleted at offset %d of the metadata log", n.topicHistory.Deleted[id].Offset)
@@ -40,16 +40,16 @@ const deletionLagMs = 5000
 // topic's directory.
 func (n *node) justDeleted(r *replica) bool {
 	id, _ := kafka.ParseUUID(r.topicID)
-	return !r.logDir.CleanShutdown && n.whyRemoved(r) != "" && n.topicHistory.Deleted[id].Timestamp >= n.lastRecordAt-deletionLagMs
+	return !r.logDir.CleanShutdown && n.whyRemoved(r) != "" && n.topicHistory.Deleted[id].Timestamp >= n.lastRecordTime-deletionLagMs
 }
 
 // justRecreated reports whether the broker may have been killed before it could make the directories of a topic that
 // has the name of a deleted topic. Checkpoints go by name, so they still list the earlier topic.
 func (n *node) justRecreated(topic *metadata.Topic) bool {
-	if n.movedAt == nil {
+	if n.movedAwayAt == nil {
 		n.readRemovals()
 	}
-	if created, known := n.topicHistory.Created[topic.ID]; !known || created.Timestamp < n.lastRecordAt-deletionLagMs {
+	if created, known := n.topicHistory.Created[topic.ID]; !known || created.Timestamp < n.lastRecordTime-deletionLagMs {
 		return false
 	}
 	for _, deletion := range n.topicHistory.Deleted {
@@ -62,7 +62,7 @@ func (n *node) justRecreated(topic *metadata.Topic) bool {
 
 // readRemovals replays the metadata log to learn when topics were created and deleted, and when replicas left the node.
 func (n *node) readRemovals() {
-	n.topicHistory, n.movedAt = metadata.NewTopicHistory(), map[replicaID]int64{}
+	n.topicHistory, n.movedAwayAt = metadata.NewTopicHistory(), map[replicaID]int64{}
 	if n.metadataLog == nil || n.metadataDamaged {
 		return
 	}
@@ -71,7 +71,7 @@ func (n *node) readRemovals() {
 	}
 	state, err := metadata.ReadLog(n.ctx, n.options, n.metadataLog, metadata.Request{OnChange: func(c metadata.Change) error {
 		if c.Subject.Kind == metadata.PartitionSubject && c.What == "replicas" && hasNode(c.From) && !hasNode(c.To) {
-			n.movedAt[replicaID{c.Subject.TopicID, c.Subject.Partition}] = c.Offset
+			n.movedAwayAt[replicaID{c.Subject.TopicID, c.Subject.Partition}] = c.Offset
 		}
 		return n.topicHistory.Add(c)
 	}})
@@ -79,5 +79,5 @@ func (n *node) readRemovals() {
 		n.addFailure(n.metadataLog.Dir, err)
 		return
 	}
-	n.lastRecordAt = state.Timestamp
+	n.lastRecordTime = state.Timestamp
 }

@@ -60,7 +60,7 @@ func TestPaddingMisleadsALookUp(t *testing.T) {
 }
 
 func FuzzBootstrap(f *testing.F) {
-	readBootstrap := func(data []byte) error { return (&bootstrap{levels: map[string]int16{}}).read(data) }
+	readBootstrap := func(data []byte) error { return (&bootstrap{featureLevels: map[string]int16{}}).read(data) }
 	sound, err := os.ReadFile(filepath.Join(testdata, "corpus/kafka-4.3/bootstrap.checkpoint"))
 	if err != nil || readBootstrap(sound) != nil {
 		f.Fatal(err, readBootstrap(sound))

@@ -19,10 +19,10 @@ import (
 
 // loadConfig has the arguments that LogManager gives LogLoader.
 type loadConfig struct {
-	clean                   bool
+	cleanShutdown           bool
 	logStart, recoveryPoint int64
 	// indexInterval is index.interval.bytes, and maxIndexBytes is segment.index.bytes, or 0 if that is not set.
-	indexInterval, indexSize int64
+	indexInterval, maxIndexBytes int64
 	// deleting says that the directory's name ends in -delete. If tiered, only the checkpoint gives the log start
 	// offset.
 	deleting, tiered bool
@@ -36,10 +36,10 @@ type loader struct {
 	// check is nil if the partition was not checked.
 	check *PartitionCheck
 
-	// names has each file that would be in the directory by now, with the path that its bytes have today. The path is
+	// pathsByName has each file that would be in the directory by now, with the path that its bytes have today. The path is
 	// empty for a file that the start creates.
-	names    map[string]string
-	segments []*segment
+	pathsByName map[string]string
+	segments    []*segment
 	// snapshots has the producer snapshots, by offset.
 	snapshots map[int64]*producerState
 	// splitEnd is the end of a segment that was split because its offsets overflowed.
@@ -63,10 +63,10 @@ type loadedLog struct {
 func (n *node) newLoader(p *logdir.Partition, check *PartitionCheck, c loadConfig) *loader {
 	l := &loader{
 		reader: reader{inputs: n.inputs, files: p.Files, release: n.Release}, loadConfig: c, partition: p, check: check,
-		names: map[string]string{}, lossCauses: map[string]*Consequence{},
+		pathsByName: map[string]string{}, lossCauses: map[string]*Consequence{},
 	}
 	for _, name := range p.FileNames() {
-		l.names[name] = store.Join(p.Dir, name)
+		l.pathsByName[name] = store.Join(p.Dir, name)
 	}
 	return l
 }
@@ -86,16 +86,16 @@ func (l *loader) load() error {
 
 func (l *loader) readEpochs() (err error) {
 	l.epochs, err = l.partition.Epochs()
-	return l.textError(l.partition.EpochsFile, err, finding.EpochCheckpoint)
+	return l.sideFileError(l.partition.EpochsFile, err, finding.EpochCheckpoint)
 }
 
 func (l *loader) readTopicID() (err error) {
 	l.topicID, err = l.partition.TopicID()
-	return l.textError(l.partition.TopicIDFile, err, finding.PartitionMetadata)
+	return l.sideFileError(l.partition.TopicIDFile, err, finding.PartitionMetadata)
 }
 
-// textError turns the error from a malformed text file into a fatalError, and any other into kseg's own failure.
-func (l *loader) textError(path string, err error, which finding.Condition) error {
+// sideFileError turns the error from a malformed text file into a fatalError, and any other into kseg's own failure.
+func (l *loader) sideFileError(path string, err error, which finding.Condition) error {
 	switch {
 	case err == nil:
 		return nil
@@ -105,8 +105,8 @@ func (l *loader) textError(path string, err error, which finding.Condition) erro
 	return logdir.InputError(path, err)
 }
 
-// nameOffset follows LogFileUtils.offsetFromFile.
-func nameOffset(name string) (int64, bool) {
+// offsetFromName follows LogFileUtils.offsetFromFile.
+func offsetFromName(name string) (int64, bool) {
 	digits, _, dotted := strings.Cut(name, ".")
 	offset, err := strconv.ParseInt(digits, 10, 64)
 	return offset, dotted && err == nil
@@ -114,13 +114,13 @@ func nameOffset(name string) (int64, bool) {
 
 // eachFile visits the files that have one of the endings, in order of name. A name without an offset stops the start.
 func (l *loader) eachFile(visit func(name string, offset int64) error, endings ...string) error {
-	for _, name := range slices.Sorted(maps.Keys(l.names)) {
+	for _, name := range slices.Sorted(maps.Keys(l.pathsByName)) {
 		if !slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) }) {
 			continue
 		}
-		offset, named := nameOffset(name)
+		offset, named := offsetFromName(name)
 		if !named {
-			return &fatalError{finding: l.partition.Finding(finding.Stranger, l.names[name], "The broker treats this as a segment's file, but its name is not an offset.")}
+			return &fatalError{finding: l.partition.Finding(finding.Stranger, l.pathsByName[name], "The broker treats this as a segment's file, but its name is not an offset.")}
 		}
 		if err := visit(name, offset); err != nil {
 			return err
@@ -134,11 +134,11 @@ const swapSuffix = ".swap"
 // removeTemporaryFiles drops from the model the .deleted and .cleaned files, and the .swap files of an unfinished
 // cleaning.
 func (l *loader) removeTemporaryFiles() error {
-	maps.DeleteFunc(l.names, func(name, _ string) bool { return strings.HasSuffix(name, ".deleted") })
+	maps.DeleteFunc(l.pathsByName, func(name, _ string) bool { return strings.HasSuffix(name, ".deleted") })
 	firstCleaned := int64(math.MaxInt64)
 	err := l.eachFile(func(name string, offset int64) error {
 		firstCleaned = min(firstCleaned, offset)
-		delete(l.names, name)
+		delete(l.pathsByName, name)
 		return nil
 	}, ".cleaned")
 	if err != nil {
@@ -146,7 +146,7 @@ func (l *loader) removeTemporaryFiles() error {
 	}
 	return l.eachFile(func(name string, offset int64) error {
 		if offset >= firstCleaned {
-			delete(l.names, name)
+			delete(l.pathsByName, name)
 		}
 		return nil
 	}, swapSuffix)
@@ -161,7 +161,7 @@ func (l *loader) finishSwaps() error {
 			return err
 		}
 		// The broker creates the index when it asks for the last entry.
-		l.names[format.SegmentFileName(offset, format.IndexFile)+swapSuffix] = s.indexPath
+		l.pathsByName[format.SegmentFileName(offset, format.IndexFile)+swapSuffix] = s.indexPath
 		next, err := l.nextOffset(s)
 		from, until = min(from, offset), max(until, next)
 		return err
@@ -169,20 +169,20 @@ func (l *loader) finishSwaps() error {
 	if err != nil {
 		return err
 	}
-	maps.DeleteFunc(l.names, func(name, _ string) bool {
-		offset, named := nameOffset(name)
+	maps.DeleteFunc(l.pathsByName, func(name, _ string) bool {
+		offset, named := offsetFromName(name)
 		return named && !strings.HasSuffix(name, swapSuffix) && from <= offset && offset < until
 	})
 	return l.eachFile(func(name string, _ int64) error {
-		l.names[strings.TrimSuffix(name, swapSuffix)] = l.names[name]
-		delete(l.names, name)
+		l.pathsByName[strings.TrimSuffix(name, swapSuffix)] = l.pathsByName[name]
+		delete(l.pathsByName, name)
 		return nil
 	}, swapSuffix)
 }
 
 // openSegment finds a segment's files by their standard names, as LogSegment.open does.
 func (l *loader) openSegment(base int64, suffix string) (*segment, error) {
-	path := func(kind format.FileKind) string { return l.names[format.SegmentFileName(base, kind)+suffix] }
+	path := func(kind format.FileKind) string { return l.pathsByName[format.SegmentFileName(base, kind)+suffix] }
 	s := &segment{base: base, path: path(format.LogFile), indexPath: path(format.IndexFile), txnIndexPath: path(format.TxnIndexFile)}
 	if s.path == "" {
 		return s, nil
@@ -207,11 +207,11 @@ func (c *PartitionCheck) segmentCheck(path string) *SegmentCheck {
 	if c == nil {
 		return nil
 	}
-	i, found := slices.BinarySearchFunc(c.Logs, path, func(log SegmentCheck, path string) int { return strings.Compare(log.Path, path) })
+	i, found := slices.BinarySearchFunc(c.SegmentChecks, path, func(log SegmentCheck, path string) int { return strings.Compare(log.Path, path) })
 	if !found {
 		return nil
 	}
-	return &c.Logs[i]
+	return &c.SegmentChecks[i]
 }
 
 func (l *loader) loadSegments() error {
@@ -223,7 +223,7 @@ func (l *loader) loadSegments() error {
 		if err != nil {
 			return err
 		}
-		_, indexed := l.names[format.SegmentFileName(base, format.IndexFile)]
+		_, indexed := l.pathsByName[format.SegmentFileName(base, format.IndexFile)]
 		if indexed {
 			indexed, err = l.txnIndexValid(s)
 		}

@@ -16,7 +16,7 @@ type offsetIndex struct {
 	count   int
 }
 
-func (r *reader) indexOf(s *segment) (*offsetIndex, error) {
+func (r *reader) offsetIndexOf(s *segment) (*offsetIndex, error) {
 	if s.index != nil {
 		return s.index, nil
 	}
@@ -34,34 +34,34 @@ func (r *reader) indexOf(s *segment) (*offsetIndex, error) {
 	return x, nil
 }
 
-func (x *offsetIndex) at(slot int) index.OffsetEntry {
+func (x *offsetIndex) entryAt(slot int) index.OffsetEntry {
 	if slot < 0 || slot >= len(x.entries) {
 		return index.OffsetEntry{Offset: x.base}
 	}
 	return x.entries[slot]
 }
 
-func (x *offsetIndex) lastOffset() int64 { return x.at(x.count - 1).Offset }
+func (x *offsetIndex) lastOffset() int64 { return x.entryAt(x.count - 1).Offset }
 
 // lookUp gives the position from which to search the log for the offset target. It makes the same probes as the broker,
 // which decides the answer where the entries are out of order.
 func (x *offsetIndex) lookUp(target int64) (position int64) {
 	const warmEntries = 1024
 	low, high := max(0, x.count-1-warmEntries), x.count-1
-	if x.at(low).Offset >= target {
-		if low, high = 0, low; x.at(0).Offset > target {
+	if x.entryAt(low).Offset >= target {
+		if low, high = 0, low; x.entryAt(0).Offset > target {
 			return 0
 		}
 	}
 	for low < high {
 		switch middle := (low + high + 1) / 2; {
-		case x.at(middle).Offset > target:
+		case x.entryAt(middle).Offset > target:
 			high = middle - 1
-		case x.at(middle).Offset < target:
+		case x.entryAt(middle).Offset < target:
 			low = middle
 		default:
 			low, high = middle, middle
 		}
 	}
-	return max(0, x.at(low).Position)
+	return max(0, x.entryAt(low).Position)
 }

@@ -13,14 +13,14 @@ import (
 	"kseg/internal/walk"
 )
 
-// lossCause makes the cause of a loss. Consequence.withLoss ends its message with the number of records.
-func lossCause(f finding.Finding, causeFiles ...string) *Consequence {
+// newLossCause makes the cause of a loss. Consequence.withLoss ends its message with the number of records.
+func newLossCause(f finding.Finding, causeFiles ...string) *Consequence {
 	return &Consequence{Finding: f.With(finding.CostsRecords), Condition: finding.CostsRecords, CauseFiles: causeFiles}
 }
 
-func (l *loader) setCause(s *segment, position int64, message string) {
+func (l *loader) setLossCause(s *segment, position int64, message string) {
 	f, causeFiles := readFailureFinding(l.partition, s, position, message)
-	l.lossCauses[s.path] = lossCause(f, causeFiles...)
+	l.lossCauses[s.path] = newLossCause(f, causeFiles...)
 }
 
 // addCondition adds a condition to the findings in a file, from a position on.
@@ -37,8 +37,8 @@ func (l *loader) firstLiveOffset() int64 {
 	return l.logStart
 }
 
-// losses counts the readable records that are not in the loaded log, and gives their causes.
-func (l *loader) losses() (total RecordRun, causes []Consequence, err error) {
+// findLosses counts the readable records that are not in the loaded log, and gives their causes.
+func (l *loader) findLosses() (total RecordRun, causes []Consequence, err error) {
 	var order []*Consequence
 	costs, kept := map[*Consequence]*RecordRun{}, map[string]*segment{}
 	for _, s := range l.segments {
@@ -58,7 +58,7 @@ func (l *loader) losses() (total RecordRun, causes []Consequence, err error) {
 		if lost.Records == 0 {
 			continue
 		}
-		cause := l.causeOf(file, kept[file.Path])
+		cause := l.lossCauseOf(file, kept[file.Path])
 		if costs[cause] == nil {
 			order, costs[cause] = append(order, cause), &RecordRun{}
 		}
@@ -82,8 +82,8 @@ func (c Consequence) withLoss(lost RecordRun) Consequence {
 	return c
 }
 
-// causeOf says why records of a file are lost. kept is its segment after the start, or nil.
-func (l *loader) causeOf(file *logdir.Segment, kept *segment) *Consequence {
+// lossCauseOf says why records of a file are lost. kept is its segment after the start, or nil.
+func (l *loader) lossCauseOf(file *logdir.Segment, kept *segment) *Consequence {
 	if cause := l.lossCauses[file.Path]; cause != nil {
 		return cause
 	}
@@ -91,7 +91,7 @@ func (l *loader) causeOf(file *logdir.Segment, kept *segment) *Consequence {
 		proper := l.partition.SegmentPath(file.Offset, format.LogFile)
 		_, taken := slices.BinarySearch(l.partition.FileNames(), filepath.Base(proper))
 		f := file.Finding(finding.SegmentMisnamed, "The broker does not load a log of this name").WithDestination(proper)
-		return lossCause(f.WithIf(taken || !strings.EqualFold(filepath.Ext(file.Path), ".log"), finding.NameInUse))
+		return newLossCause(f.WithIf(taken || !strings.EqualFold(filepath.Ext(file.Path), ".log"), finding.NameInUse))
 	}
 	last := l.segments[len(l.segments)-1]
 	if l.lossCauses[last.path] == nil {
@@ -99,7 +99,7 @@ func (l *loader) causeOf(file *logdir.Segment, kept *segment) *Consequence {
 		if last.check != nil {
 			position = last.check.ValidBytes
 		}
-		l.setCause(last, position, fmt.Sprintf("At start the broker takes the log to end at offset %d, and gives the later offsets out again", l.end))
+		l.setLossCause(last, position, fmt.Sprintf("At start the broker takes the log to end at offset %d, and gives the later offsets out again", l.end))
 	}
 	return l.lossCauses[last.path]
 }
@@ -121,7 +121,7 @@ func (l *loader) countRecords(file *logdir.Segment, position, offset int64) (Rec
 	}
 	counter := &recordCounter{from: from, position: position, offset: offset}
 	count := walk.Partitions{
-		ReadsIndexes: true, Visit: func(*logdir.Partition) walk.Visitor { return counter },
+		VisitorChecksEnd: true, NewVisitor: func(*logdir.Partition) walk.Visitor { return counter },
 		Segments: func(*logdir.Partition) []*logdir.Segment { return []*logdir.Segment{file} },
 	}
 	err := count.Run(l.ctx, l.options, []*logdir.Partition{l.partition})

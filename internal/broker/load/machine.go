@@ -16,8 +16,8 @@ import (
 // owner is a file's user and group.
 type owner struct{ user, group uint32 }
 
-// disk is the state of a file system.
-type disk struct {
+// diskState is the state of a file system.
+type diskState struct {
 	freeBytes          int64
 	readOnly, noInodes bool
 }
@@ -34,11 +34,11 @@ func (n *node) checkMachine(d *logDir) {
 		return
 	}
 	if broker, local := ownerOf(info); local {
-		n.checkDisk(d, broker, diskOf(d.Path))
+		n.checkDisk(d, broker, diskStateOf(d.Path))
 	}
 }
 
-func (n *node) checkDisk(d *logDir, broker owner, state disk) {
+func (n *node) checkDisk(d *logDir, broker owner, state diskState) {
 	needed := int64(roomToStart + roomForPartition*len(d.PartitionDirs))
 	full := state.freeBytes < needed || state.noInodes
 	// root may write any file.
@@ -129,10 +129,10 @@ func (n *node) blockEmptyDir(path string) {
 	}
 }
 
-// blockIfNoDirectory adds a blocker, and returns true, if something else has the name of a directory that the broker
+// blockIfNameTaken adds a blocker, and returns true, if something else has the name of a directory that the broker
 // must create.
-func (n *node) blockIfNoDirectory(d *logDir, name string) bool {
-	if _, taken := slices.BinarySearch(d.otherEntries(), name); !taken {
+func (n *node) blockIfNameTaken(d *logDir, name string) bool {
+	if _, taken := slices.BinarySearch(d.nonDirectories(), name); !taken {
 		return false
 	}
 	path, what := store.Join(d.Path, name), "a file"

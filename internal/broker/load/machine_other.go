@@ -6,4 +6,4 @@ import "io/fs"
 
 func ownerOf(fs.FileInfo) (owner, bool) { return owner{}, false }
 
-func diskOf(string) disk { return disk{} }
+func diskStateOf(string) diskState { return diskState{} }

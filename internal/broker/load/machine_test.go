@@ -26,7 +26,7 @@ func TestAFullDiskStopsTheStartUnlessItIsReadOnly(t *testing.T) {
 		t.Skip("files have no owner on this system")
 	}
 	of := cluster.Nodes(input.Resolve(logdir.LocalFiles(t.Context()), dir).LogDirs)[0]
-	for state, want := range map[disk]finding.Code{
+	for state, want := range map[diskState]finding.Code{
 		{}: "no-room", {freeBytes: 1 << 30, noInodes: true}: "no-room", {freeBytes: 1 << 20}: "", {readOnly: true}: "",
 	} {
 		n, got := (&inputs{ctx: t.Context()}).newNode(of), finding.Code("")

@@ -17,15 +17,15 @@ func ownerOf(info fs.FileInfo) (owner, bool) {
 	return owner{stat.Uid, stat.Gid}, true
 }
 
-// diskOf assumes free space on a file system that does not report its size, such as some network file systems.
+// diskStateOf assumes free space on a file system that does not report its size, such as some network file systems.
 //
 //nolint:unconvert // The types differ from system to system.
-func diskOf(dir string) disk {
+func diskStateOf(dir string) diskState {
 	// This is ST_RDONLY on Linux, and MNT_RDONLY elsewhere.
 	const readOnly = 1
 	var stat syscall.Statfs_t
 	if err := syscall.Statfs(dir, &stat); err != nil || stat.Blocks == 0 {
-		return disk{freeBytes: math.MaxInt64, readOnly: stat.Flags&readOnly != 0}
+		return diskState{freeBytes: math.MaxInt64, readOnly: stat.Flags&readOnly != 0}
 	}
-	return disk{int64(stat.Bavail) * int64(stat.Bsize), stat.Flags&readOnly != 0, stat.Files > 0 && stat.Ffree == 0}
+	return diskState{int64(stat.Bavail) * int64(stat.Bsize), stat.Flags&readOnly != 0, stat.Files > 0 && stat.Ffree == 0}
 }

@@ -29,7 +29,7 @@ type replica struct {
 	didLoad bool
 }
 
-func (r *replica) key() kafka.TopicPartition {
+func (r *replica) topicPartition() kafka.TopicPartition {
 	return kafka.TopicPartition{Topic: r.Topic, Number: r.Partition}
 }
 
@@ -40,12 +40,12 @@ func (r *replica) isDeleteOrStray() bool {
 // loadLogs follows LogManager.startup.
 func (n *node) loadLogs() {
 	n.placeReplicas(n.loadReplicas())
-	if len(n.unknownTiered) > 0 {
-		n.notChecked("what else retention deletes of " + firstFew(n.unknownTiered) + " from tiered storage: this node has no record of those segments.")
+	if len(n.unknownTieredPartitions) > 0 {
+		n.addNotChecked("what else retention deletes of " + joinFirstFew(n.unknownTieredPartitions) + " from tiered storage: this node has no record of those segments.")
 	}
 	if len(n.uncheckedPaths) > 0 {
 		n.HasAllLogDirs = false
-		n.notChecked(fmt.Sprintf("what the start does with %s: the files could not be read, or kept changing.", firstFew(n.uncheckedPaths)))
+		n.addNotChecked(fmt.Sprintf("what the start does with %s: the files could not be read, or kept changing.", joinFirstFew(n.uncheckedPaths)))
 	}
 }
 
@@ -112,9 +112,9 @@ func (n *node) checkCheckpoints(d *logDir) {
 func (n *node) loadReplica(r *replica) *replica {
 	p, config := r.partition, n.settings(r.Topic)
 	r.loadConfig = loadConfig{
-		clean: r.logDir.CleanShutdown, deleting: r.State == logdir.DeleteDir, tiered: config.Tiered(),
+		cleanShutdown: r.logDir.CleanShutdown, deleting: r.State == logdir.DeleteDir, tiered: config.Tiered(),
 		logStart: max(0, p.Checkpointed(sidefile.LogStartOffsets)), recoveryPoint: max(0, p.Checkpointed(sidefile.RecoveryPoints)),
-		indexInterval: config.IndexInterval.Value,
+		indexInterval: config.IndexIntervalBytes.Value,
 	}
 	switch {
 	case r.check != nil && r.check.Incomplete:
@@ -128,16 +128,16 @@ func (n *node) loadReplica(r *replica) *replica {
 		return r
 	}
 	// server.properties may have raised the default.
-	if config.IndexBytes.Source != settings.Default {
-		r.indexSize = config.IndexBytes.Value
+	if config.SegmentIndexBytes.Source != settings.Default {
+		r.maxIndexBytes = config.SegmentIndexBytes.Value
 	}
 	r.loader = n.newLoader(p, r.check, r.loadConfig)
 	err := r.loader.load()
 	// A running broker may have renamed or removed a file since the directory was listed.
-	if err != nil && !r.clean && p.ListingChanged() {
+	if err != nil && !r.cleanShutdown && p.ListingChanged() {
 		return r
 	}
-	r.didLoad = n.checkError(p, err, func(f finding.Finding) finding.Finding {
+	r.didLoad = n.okOrReport(p, err, func(f finding.Finding) finding.Finding {
 		if !r.isDeleteOrStray() {
 			return f
 		}
@@ -150,12 +150,12 @@ func (n *node) loadReplica(r *replica) *replica {
 // loadsUnchanged reports whether the caller's check shows that the broker would load the partition as it is.
 func (r *replica) loadsUnchanged() bool {
 	check, p := r.check, r.partition
-	if check == nil || !check.Valid || len(check.OpenFrom) > 0 || check.SnapshotsHoldOpen || r.logStart > check.End || len(p.Segments) == 0 {
+	if check == nil || !check.Valid || len(check.OpenTxnStarts) > 0 || check.SnapshotHasOpenTxn || r.logStart > check.End || len(p.Segments) == 0 {
 		return false
 	}
 	// A log without a size is compressed, whatever its name says.
 	if slices.ContainsFunc(p.Segments, func(s *logdir.Segment) bool { return s.Index == "" }) ||
-		slices.ContainsFunc(check.Logs, func(log SegmentCheck) bool { return log.Size < 0 }) {
+		slices.ContainsFunc(check.SegmentChecks, func(log SegmentCheck) bool { return log.Size < 0 }) {
 		return false
 	}
 	for _, name := range p.FileNames() {
@@ -175,10 +175,10 @@ func (r *replica) loadsUnchanged() bool {
 	return true
 }
 
-// countLosses adds the records that loading has discarded to the forecast, and returns whether there are any.
-func (n *node) countLosses(l *loader, amend func(finding.Finding) finding.Finding) bool {
-	lost, causes, err := l.losses()
-	if !n.checkError(l.partition, err, amend) {
+// reportLosses adds the records that loading has discarded to the forecast, and returns whether there are any.
+func (n *node) reportLosses(l *loader, amend func(finding.Finding) finding.Finding) bool {
+	lost, causes, err := l.findLosses()
+	if !n.okOrReport(l.partition, err, amend) {
 		return false
 	}
 	for _, cause := range causes {
@@ -205,14 +205,14 @@ func (n *node) checkServed(r *replica) {
 	}
 	if r.loader != nil {
 		n.Consequences = append(n.Consequences, r.loader.otherEffects...)
-		n.countLosses(r.loader, unamended)
+		n.reportLosses(r.loader, unamended)
 	}
 	if r.tiered && len(r.partition.Segments) > 0 {
 		n.checkTiered(r)
 	}
 	// Without the metadata log, the topic's limits are not known.
 	if n.Image != nil {
-		n.checkError(r.partition, n.applyRetention(r), unamended)
+		n.okOrReport(r.partition, n.predictRetention(r), unamended)
 	}
 }
 
@@ -224,7 +224,7 @@ func (n *node) checkTiered(r *replica) {
 			"them, and deletes the remote segments of epochs that it does not know.", r.start, local-1)
 		f := p.Finding(finding.RemoteEpochsMissing, p.FilePath(sidefile.EpochsName), message).Offsets(r.start, local-1)
 		// On a running broker, log-start-offset-checkpoint lags behind leader-epoch-checkpoint.
-		if n.report(f.WithIf(!r.clean && len(r.epochs) > 0, finding.Unconfirmed)); r.clean || len(r.epochs) == 0 {
+		if n.report(f.WithIf(!r.cleanShutdown && len(r.epochs) > 0, finding.Unconfirmed)); r.cleanShutdown || len(r.epochs) == 0 {
 			n.addDiscard(p, RecordRun{local - r.start, r.start, local}, finding.Unknown, r.end)
 		}
 	}

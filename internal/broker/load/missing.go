@@ -16,7 +16,7 @@ import (
 // inMissingLogDir reports whether the image puts this node's replica in a log directory that was not given.
 func (m *placement) inMissingLogDir(p *metadata.Partition) bool {
 	id, known := p.Directory(m.NodeID)
-	return known && !slices.ContainsFunc(m.logDirs, func(d *logDir) bool { return d.id == id })
+	return known && !slices.ContainsFunc(m.logDirs, func(d *logDir) bool { return d.directoryID == id })
 }
 
 // findPeers sets Peers to the other nodes that share a partition with this one.
@@ -36,8 +36,8 @@ func (n *node) findPeers() {
 	}
 }
 
-// findMissing reports the partitions that the node should have, and would create empty.
-func (m *placement) findMissing() {
+// checkMissingPartitions reports the partitions that the node should have, and would create empty.
+func (m *placement) checkMissingPartitions() {
 	var inMissingDir, unlisted []string
 	for _, topic := range m.Image.Topics() {
 		for _, p := range topic.Partitions() {
@@ -51,9 +51,9 @@ func (m *placement) findMissing() {
 				reached = -1
 			}
 			switch emptied := r != nil || m.emptyStrays[key]; {
-			case !emptied && slices.ContainsFunc(m.logDirs, func(d *logDir) bool { return m.blockIfNoDirectory(d, key.String()) }):
+			case !emptied && slices.ContainsFunc(m.logDirs, func(d *logDir) bool { return m.blockIfNameTaken(d, key.String()) }):
 			case reached > 0 || !emptied && (reached == 0 || m.logDirWiped(d, p)):
-				m.reportMissing(d, key, reached, emptied)
+				m.reportMissingPartition(d, key, reached, emptied)
 			case emptied:
 			case m.inMissingLogDir(p):
 				inMissingDir = append(inMissingDir, key.String())
@@ -63,12 +63,12 @@ func (m *placement) findMissing() {
 		}
 	}
 	if len(unlisted) > 0 {
-		m.notChecked(fmt.Sprintf("whether %s ever had records on node %d. No directory or checkpoint shows any, "+
-			"and the broker creates them empty.", firstFew(unlisted), m.NodeID))
+		m.addNotChecked(fmt.Sprintf("whether %s ever had records on node %d. No directory or checkpoint shows any, "+
+			"and the broker creates them empty.", joinFirstFew(unlisted), m.NodeID))
 	}
 	switch broker := m.Image.Broker(m.NodeID); {
 	case len(inMissingDir) > 0:
-		m.reportMissingLogDir(fmt.Sprintf("Node %d has %s in a log directory that is gone, or was not given.", m.NodeID, firstFew(inMissingDir)))
+		m.reportMissingLogDir(fmt.Sprintf("Node %d has %s in a log directory that is gone, or was not given.", m.NodeID, joinFirstFew(inMissingDir)))
 	case broker != nil && len(broker.Directories) > len(m.logDirs):
 		m.reportMissingLogDir(fmt.Sprintf("Node %d has registered %d log directories, and only %d of them are here.", m.NodeID, len(broker.Directories), len(m.logDirs)))
 	default:
@@ -86,17 +86,19 @@ func (m *placement) reportMissingLogDir(message string) {
 		return
 	}
 	m.report(finding.New(finding.LogDirMissing, m.logDirs[0].meta.Path, message))
-	m.notChecked("whether the broker will start: it has more log directories than " + firstFew(m.Dirs) + ".")
+	m.addNotChecked("whether the broker will start: it has more log directories than " + joinFirstFew(m.Dirs) + ".")
 }
 
 // logDirWiped reports whether a partition's log directory is empty, or has been replaced by a new one.
 func (m *placement) logDirWiped(dir *logDir, p *metadata.Partition) bool {
 	id, known := p.Directory(m.NodeID)
 	if !m.inMissingLogDir(p) {
-		return known && dir.id == id && len(dir.PartitionDirs) == 0
+		return known && dir.directoryID == id && len(dir.PartitionDirs) == 0
 	}
 	broker := m.Image.Broker(m.NodeID)
-	isNew := func(d *logDir) bool { return len(d.PartitionDirs) == 0 && !slices.Contains(broker.Directories, d.id) }
+	isNew := func(d *logDir) bool {
+		return len(d.PartitionDirs) == 0 && !slices.Contains(broker.Directories, d.directoryID)
+	}
 	return broker != nil && len(m.logDirs) >= len(broker.Directories) && slices.ContainsFunc(m.logDirs, isNew)
 }
 
@@ -106,7 +108,7 @@ func (m *placement) lastCheckpointed(key kafka.TopicPartition, p *metadata.Parti
 	dir, reached := m.logDirs[0], int64(-1)
 	id, _ := p.Directory(m.NodeID)
 	for _, d := range m.logDirs {
-		if d.id == id && reached < 0 {
+		if d.directoryID == id && reached < 0 {
 			dir = d
 		}
 		for _, which := range sidefile.Checkpoints {
@@ -118,7 +120,7 @@ func (m *placement) lastCheckpointed(key kafka.TopicPartition, p *metadata.Parti
 	return dir, reached
 }
 
-func (m *placement) reportMissing(d *logDir, key kafka.TopicPartition, reached int64, emptied bool) {
+func (m *placement) reportMissingPartition(d *logDir, key kafka.TopicPartition, reached int64, emptied bool) {
 	path := store.Join(d.Path, key.String())
 	// A running broker may have created the partition since the log directory was listed.
 	if _, err := d.Files.Stat(path); err == nil && !emptied {

@@ -40,10 +40,10 @@ type partitionDirKey struct {
 // logDir is one of a node's log directories, with its meta.properties.
 type logDir struct {
 	*logdir.LogDir
-	meta logdir.MetaFile
-	id   kafka.UUID
-	// otherEntries lists the names that are not directories, in order.
-	otherEntries func() []string
+	meta        logdir.MetaFile
+	directoryID kafka.UUID
+	// nonDirectories lists the names that are not directories, in order.
+	nonDirectories func() []string
 	// notServed says that server.properties has the broker load no partition from here.
 	notServed bool
 }
@@ -54,41 +54,41 @@ type node struct {
 	Forecast
 	logDirs   []*logDir
 	clusterID string
-	kraft     bool
+	isKRaft   bool
 	// properties is empty if the user gave none.
 	properties Properties
 	bootstrap  bootstrap
 	// metadataLog and metadataLoader are nil if the node has no such log.
 	metadataLog    *logdir.Partition
 	metadataLoader *metadata.Loader
-	// movedAt has the offset of the metadata record that moved a replica off the node, and lastRecordTime is the
+	// movedAwayAt has the offset of the metadata record that moved a replica off the node, and lastRecordTime is the
 	// timestamp of that log's last record. They and topicHistory are unset until they are needed.
-	movedAt      map[replicaID]int64
-	topicHistory metadata.TopicHistory
-	lastRecordAt int64
+	movedAwayAt    map[replicaID]int64
+	topicHistory   metadata.TopicHistory
+	lastRecordTime int64
 	// metadataEnd is the end offset of the log that Image was built from. metadataDamaged says that
 	// the image lacks something that the node once knew.
 	metadataEnd     int64
 	metadataDamaged bool
 	// uncheckedPaths are the paths that could not be read, or kept changing.
 	uncheckedPaths []string
-	// missingDirs are in server.properties, and were not given. unknownTiered are the partitions whose remote segments
+	// missingDirs are in server.properties, and were not given. unknownTieredPartitions are the partitions whose remote segments
 	// are not known.
-	missingDirs, unknownTiered []string
-	// remoteLog is nil until it is needed.
-	remoteLog *remote.Metadata
+	missingDirs, unknownTieredPartitions []string
+	// remoteMetadata is nil until it is needed.
+	remoteMetadata *remote.Metadata
 }
 
 func (in *inputs) newNode(of *cluster.Node) *node {
-	n := &node{inputs: in, kraft: of.KRaft(), clusterID: of.ClusterID, Forecast: Forecast{NodeID: of.ID, Release: cmp.Or(in.startup.Release, release.Default())}}
+	n := &node{inputs: in, isKRaft: of.IsKRaft(), clusterID: of.ClusterID, Forecast: Forecast{NodeID: of.ID, Release: cmp.Or(in.startup.Release, release.Default())}}
 	for _, dir := range of.Dirs {
 		d := &logDir{LogDir: dir, meta: dir.Meta()}
-		d.otherEntries = sync.OnceValue(func() []string {
+		d.nonDirectories = sync.OnceValue(func() []string {
 			// The directory was listed before, and Files.Failure has any new error.
 			contents, _ := dir.Files.List(dir.Path)
 			return contents.Files
 		})
-		d.id, _ = kafka.ParseUUID(d.meta.DirectoryID)
+		d.directoryID, _ = kafka.ParseUUID(d.meta.DirectoryID)
 		n.logDirs, n.Dirs = append(n.logDirs, d), append(n.Dirs, d.Path)
 	}
 	return n
@@ -148,14 +148,14 @@ func (n *node) identityFault(d *logDir, others []*logDir) string {
 		return "The file gives no node id."
 	case meta.Version == 0 && meta.ClusterID == "":
 		return "The file gives no cluster id."
-	case n.Release.DirectoryIDs && meta.DirectoryID != "" && d.id.Reserved():
+	case n.Release.ReadsDirectoryIDs && meta.DirectoryID != "" && d.directoryID.Reserved():
 		return "Its directory.id is a reserved one."
 	}
 	for _, other := range others {
 		switch {
 		case other.meta.ClusterID != d.meta.ClusterID:
 			return fmt.Sprintf("Its cluster.id is not that of %s.", other.meta.Path)
-		case n.Release.DirectoryIDs && other.id == d.id && d.meta.DirectoryID != "":
+		case n.Release.ReadsDirectoryIDs && other.directoryID == d.directoryID && d.meta.DirectoryID != "":
 			return fmt.Sprintf("Its directory.id is that of %s too.", other.meta.Path)
 		}
 	}
@@ -167,7 +167,7 @@ func (n *node) identityFault(d *logDir, others []*logDir) string {
 func (n *node) checkNodeID() {
 	for _, broker := range n.Image.Brokers() {
 		for _, d := range n.logDirs {
-			if d.id.Reserved() || !slices.Contains(broker.Directories, d.id) {
+			if d.directoryID.Reserved() || !slices.Contains(broker.Directories, d.directoryID) {
 				continue
 			}
 			if d.meta.NodeID >= 0 && d.meta.NodeID != broker.ID && d.meta.Err == nil {
@@ -194,7 +194,7 @@ func (n *node) report(f finding.Finding) {
 	n.Consequences = append(n.Consequences, Consequence{Finding: f})
 }
 
-func (n *node) notChecked(sentence string) { n.NotChecked = append(n.NotChecked, sentence) }
+func (n *node) addNotChecked(sentence string) { n.NotChecked = append(n.NotChecked, sentence) }
 
 // addFailure records a file that kseg could not read, where the broker perhaps can.
 func (n *node) addFailure(path string, err error) {
@@ -203,4 +203,4 @@ func (n *node) addFailure(path string, err error) {
 	}
 }
 
-func firstFew(names []string) string { return finding.JoinFirst(names, 3) }
+func joinFirstFew(names []string) string { return finding.JoinFirst(names, 3) }

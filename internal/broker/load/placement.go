@@ -39,7 +39,7 @@ func (n *node) placeReplicas(replicas []*replica) {
 		absenceExplained: map[kafka.TopicPartition]bool{}, emptyStrays: map[kafka.TopicPartition]bool{},
 	}
 	if n.Image == nil {
-		m.withoutImage(replicas)
+		m.explainMissingImage(replicas)
 	}
 	m.checkTopicIDs(replicas)
 	var strays, leftovers []*replica
@@ -56,13 +56,13 @@ func (n *node) placeReplicas(replicas []*replica) {
 		}
 	}
 	for _, r := range replicas {
-		if m.future[r.key()] == r && !m.promoteFuture(r) {
+		if m.future[r.topicPartition()] == r && !m.promoteFuture(r) {
 			leftovers = append(leftovers, r)
 		}
 	}
 	for _, r := range replicas {
 		switch {
-		case m.current[r.key()] != r:
+		case m.current[r.topicPartition()] != r:
 		case r.logDir.notServed:
 			m.addDiscard(r.partition, m.countRecords(r), finding.Unknown, finding.Unknown)
 		default:
@@ -77,21 +77,21 @@ func (n *node) placeReplicas(replicas []*replica) {
 		m.checkLeftover(r)
 	}
 	if n.Image != nil {
-		m.findMissing()
+		m.checkMissingPartitions()
 		n.findPeers()
 	}
 	if n.HasAllLogDirs && len(n.missingDirs) > 0 {
 		n.HasAllLogDirs = false
-		m.reportMissingLogDir(n.properties.Path + " also has " + firstFew(n.missingDirs) + ", which is gone, or was not given.")
+		m.reportMissingLogDir(n.properties.Path + " also has " + joinFirstFew(n.missingDirs) + ", which is gone, or was not given.")
 	}
 }
 
-// withoutImage distinguishes a node that has lost its metadata log from a node whose log is in a log directory that was
+// explainMissingImage distinguishes a node that has lost its metadata log from a node whose log is in a log directory that was
 // not given.
-func (m *placement) withoutImage(replicas []*replica) {
+func (m *placement) explainMissingImage(replicas []*replica) {
 	present := map[kafka.TopicPartition]bool{}
 	for _, r := range replicas {
-		present[r.key()] = present[r.key()] || r.State == ""
+		present[r.topicPartition()] = present[r.topicPartition()] || r.State == ""
 	}
 	listed, lacking, shared := 0, false, false
 	for _, d := range m.logDirs {
@@ -106,7 +106,7 @@ func (m *placement) withoutImage(replicas []*replica) {
 	switch first := m.logDirs[0]; {
 	case m.metadataDir() != nil:
 		m.HasAllLogDirs, m.hasAllPartitions = true, true
-		m.notChecked("topic ids and missing partitions: the metadata log in " + m.metadataDir().Path + " cannot be used.")
+		m.addNotChecked("topic ids and missing partitions: the metadata log in " + m.metadataDir().Path + " cannot be used.")
 	case m.hasAllPartitions && !shared && first.Bootstrap != "":
 		m.Image, m.imageAssumedEmpty = metadata.NewImage(), true
 		message := "The metadata log is not among the node's directories, though they hold every partition of their topics, as those " +
@@ -119,7 +119,7 @@ func (m *placement) withoutImage(replicas []*replica) {
 		m.report(finding.New(finding.MetadataLogMissing, store.Join(first.Path, cluster.MetadataDirName), message))
 	case !m.hasAllPartitions && len(present) == 1:
 		// For a support ticket, people copy one partition together with the log directory's own files.
-		m.notChecked("whether the broker will start: " + firstFew(m.Dirs) + " is a copy of one partition.")
+		m.addNotChecked("whether the broker will start: " + joinFirstFew(m.Dirs) + " is a copy of one partition.")
 	default:
 		m.reportMissingLogDir("The log directory with the node's metadata log is gone, or was not given. Topic ids and missing partitions were not checked.")
 	}
@@ -200,13 +200,13 @@ func (m *placement) checkName(r *replica) {
 
 // addReplica adds r to among. Two directories of one partition are a blocker, and the better one is kept.
 func (m *placement) addReplica(among map[kafka.TopicPartition]*replica, r *replica) {
-	other := among[r.key()]
+	other := among[r.topicPartition()]
 	if other == nil {
-		among[r.key()] = r
+		among[r.topicPartition()] = r
 		return
 	}
 	if cluster.Rank([]*logdir.Partition{other.partition, r.partition}, -1)[0].Partition == r.partition {
-		among[r.key()], r, other = r, other, r
+		among[r.topicPartition()], r, other = r, other, r
 	}
 	f := r.partition.Finding(finding.PartitionTwice, r.partition.Dir, fmt.Sprintf("The partition is in %s too.", other.partition.Dir))
 	if cluster.Diverged(r.partition, other.partition) {
@@ -220,14 +220,14 @@ func (m *placement) addReplica(among map[kafka.TopicPartition]*replica, r *repli
 // far it got. It returns false if the start leaves r a -future directory.
 func (m *placement) promoteFuture(r *replica) bool {
 	if m.Image == nil || !r.didLoad {
-		m.absenceExplained[r.key()] = true
+		m.absenceExplained[r.topicPartition()] = true
 		return false
 	}
 	_, p := m.partitionByTopicID(r)
-	if id, known := p.Directory(m.NodeID); !known || id != r.logDir.id || !m.Release.PromotesFutures {
+	if id, known := p.Directory(m.NodeID); !known || id != r.logDir.directoryID || !m.Release.PromotesFutures {
 		return false
 	}
-	if old := m.current[r.key()]; old != nil && old.logDir == r.logDir {
+	if old := m.current[r.topicPartition()]; old != nil && old.logDir == r.logDir {
 		if r.end > old.end {
 			message := fmt.Sprintf("The start fails to put %s, which reaches further, in the place of this directory.", r.partition.Dir)
 			m.addBlocker(old.partition.Finding(finding.PartitionTwice, old.partition.Dir, message))
@@ -239,26 +239,26 @@ func (m *placement) promoteFuture(r *replica) bool {
 	} else if old != nil && old.end > r.end {
 		message := fmt.Sprintf("The start puts this unfinished copy in the place of %s", old.partition.Dir)
 		lost := RecordRun{old.end - r.end, r.end, old.end}
-		m.Consequences = append(m.Consequences, lossCause(r.partition.Finding(finding.FutureBehind, r.partition.Dir, message)).withLoss(lost))
+		m.Consequences = append(m.Consequences, newLossCause(r.partition.Finding(finding.FutureBehind, r.partition.Dir, message)).withLoss(lost))
 		m.addDiscard(old.partition, lost, r.start, r.end)
 	}
-	m.current[r.key()] = r
+	m.current[r.topicPartition()] = r
 	return true
 }
 
 func (m *placement) countRecords(r *replica) RecordRun {
 	all, err := m.newLoader(r.partition, r.check, r.loadConfig).countAllRecords()
-	m.checkError(r.partition, err, unamended)
+	m.okOrReport(r.partition, err, unamended)
 	return all
 }
 
 // reportStray reports a live directory that the start renames to -stray, or deletes.
 func (m *placement) reportStray(r *replica) {
 	p, all := r.partition, m.countRecords(r)
-	if !r.clean && p.ListingChanged() {
+	if !r.cleanShutdown && p.ListingChanged() {
 		return
 	}
-	if other := m.current[r.key()]; other != nil && r.State == "" && m.Release.DeletesStrays {
+	if other := m.current[r.topicPartition()]; other != nil && r.State == "" && m.Release.DeletesStrays {
 		// A release that deletes strays looks for them only once it has loaded every log.
 		m.addBlocker(p.Finding(finding.PartitionTwice, p.Dir, fmt.Sprintf("The partition is in %s too.", other.partition.Dir)))
 		return
@@ -266,9 +266,9 @@ func (m *placement) reportStray(r *replica) {
 	f, certain := m.strayFinding(r)
 	empty := all.Records == 0 && r.end == 0
 	if empty {
-		m.emptyStrays[r.key()] = true
+		m.emptyStrays[r.topicPartition()] = true
 	} else {
-		m.absenceExplained[r.key()] = true
+		m.absenceExplained[r.topicPartition()] = true
 	}
 	switch {
 	case empty:
@@ -282,7 +282,7 @@ func (m *placement) reportStray(r *replica) {
 	default:
 		f = Consequence{Finding: f}.withLoss(all).Finding
 		start, end := int64(finding.Unknown), int64(finding.Unknown)
-		if other := m.current[r.key()]; other != nil {
+		if other := m.current[r.topicPartition()]; other != nil {
 			start, end = other.start, other.end
 		} else if m.Image == nil || m.assignedPartition(m.Image.Topic(r.Topic), r.Partition) != nil {
 			start, end = 0, 0
@@ -326,7 +326,7 @@ func (m *placement) strayFinding(r *replica) (f finding.Finding, certain bool) {
 
 // checkLeftover looks for a partition's only records in a directory that the broker will not serve.
 func (m *placement) checkLeftover(r *replica) {
-	p, live := r.partition, m.current[r.key()]
+	p, live := r.partition, m.current[r.topicPartition()]
 	if !r.didLoad || m.imageAssumedEmpty || m.Image == nil && r.State != logdir.StrayDir || live != nil && (r.State != logdir.StrayDir || r.topicID == live.topicID && live.end >= r.end) {
 		return
 	}
@@ -339,7 +339,7 @@ func (m *placement) checkLeftover(r *replica) {
 		return
 	}
 	all := m.countRecords(r)
-	switch held := fmt.Sprintf("This directory holds %d records of %s", all.Records, r.key().String()); {
+	switch held := fmt.Sprintf("This directory holds %d records of %s", all.Records, r.topicPartition().String()); {
 	case all.Records == 0:
 	// Once retention has deleted the start of the live log, the older records in this directory have expired too.
 	case !wanted || live != nil && live.start > 0:
@@ -349,8 +349,8 @@ func (m *placement) checkLeftover(r *replica) {
 		})
 	default:
 		f := p.Finding(finding.OnlyCopy, p.Dir, held+" that no other on this node has, and the broker does not serve them.")
-		f = f.Offsets(all.First, all.Next-1).WithDestination(store.Join(r.logDir.Path, r.key().String())).WithIf(live != nil && live.end > 0, finding.NameInUse)
-		if m.absenceExplained[r.key()] = true; r.deleting {
+		f = f.Offsets(all.First, all.Next-1).WithDestination(store.Join(r.logDir.Path, r.topicPartition().String())).WithIf(live != nil && live.end > 0, finding.NameInUse)
+		if m.absenceExplained[r.topicPartition()] = true; r.deleting {
 			f = f.With(finding.CostsRecords)
 			m.addDiscard(p, all, 0, 0)
 		}

@@ -25,7 +25,7 @@ type producerState struct {
 func (l *loader) listSnapshots() error {
 	l.snapshots = map[int64]*producerState{}
 	return l.eachFile(func(name string, offset int64) error {
-		l.snapshots[offset] = &producerState{path: l.names[name], offset: offset}
+		l.snapshots[offset] = &producerState{path: l.pathsByName[name], offset: offset}
 		return nil
 	}, format.SnapshotFile.Extension())
 }
@@ -40,7 +40,7 @@ func (l *loader) takeSnapshot(s *segment, state *producerState) {
 // loadProducers follows the end of LogLoader.load, and the look-up of the first open transaction that comes next.
 func (l *loader) loadProducers() error {
 	l.removeStraySnapshots()
-	if len(l.snapshots) == 0 && l.clean {
+	if len(l.snapshots) == 0 && l.cleanShutdown {
 		l.checkOpenWithoutSnapshot()
 		return nil
 	}
@@ -74,14 +74,14 @@ func (l *loader) removeStraySnapshots() {
 // rebuildProducers follows UnifiedLog.rebuildProducerState: a snapshot, and a replay from there up to end.
 func (l *loader) rebuildProducers(start, end int64) (*producerState, error) {
 	maps.DeleteFunc(l.snapshots, func(offset int64, _ *producerState) bool { return offset > end || offset <= start })
-	state, from, err := l.latestSnapshot(start)
+	state, from, err := l.loadLatestSnapshot(start)
 	if err != nil || from >= end {
 		return state, err
 	}
 	last := l.floorSegment(end)
 	for i := max(0, l.floorSegment(from)); i < len(l.segments) && l.segments[i].base < end; i++ {
 		if s := l.segments[i]; !s.recovered {
-			if err := l.replay(s, max(s.base, from), end, i == last); err != nil {
+			if err := l.replayProducers(s, max(s.base, from), end, i == last); err != nil {
 				return nil, err
 			}
 		}
@@ -90,7 +90,7 @@ func (l *loader) rebuildProducers(start, end int64) (*producerState, error) {
 	return state, nil
 }
 
-func (l *loader) latestSnapshot(start int64) (*producerState, int64, error) {
+func (l *loader) loadLatestSnapshot(start int64) (*producerState, int64, error) {
 	for _, offset := range slices.Backward(slices.Sorted(maps.Keys(l.snapshots))) {
 		state := l.snapshots[offset]
 		if state.isLoaded {
@@ -109,8 +109,8 @@ func (l *loader) latestSnapshot(start int64) (*producerState, int64, error) {
 	return &producerState{isLoaded: true}, start, nil
 }
 
-// replay goes through a segment's batches from the offset from. It reads the records only of markers.
-func (l *loader) replay(s *segment, from, end int64, holdsEnd bool) error {
+// replayProducers goes through a segment's batches from the offset from. It reads the records only of markers.
+func (l *loader) replayProducers(s *segment, from, end int64, holdsEnd bool) error {
 	limit := s.size
 	if holdsEnd {
 		if position, err := l.translateOffset(s, end); err != nil {
@@ -140,14 +140,14 @@ func (l *loader) replay(s *segment, from, end int64, holdsEnd bool) error {
 
 // readMarker gives the type of a transaction's marker, and -1 for any other batch.
 func (l *loader) readMarker(s *segment, f *frame) (format.ControlType, error) {
-	if _, err := s.lastOffset(f); err != nil || f.Magic < 2 {
+	if _, err := s.lastOffsetOf(f); err != nil || f.Magic < 2 {
 		return -1, err
 	}
 	h := f.header()
 	if !h.Control() || h.ProducerID < 0 || h.Count == 0 {
 		return -1, nil
 	}
-	batch, err := l.bytes(s, f.position, min(f.Size, windowSize))
+	batch, err := l.readBytes(s, f.position, min(f.Size, windowSize))
 	if err != nil {
 		return -1, err
 	}
@@ -165,10 +165,10 @@ func (l *loader) readMarker(s *segment, f *frame) (format.ControlType, error) {
 
 // checkOpenWithoutSnapshot reports open transactions that a clean start without a snapshot does not look for.
 func (l *loader) checkOpenWithoutSnapshot() {
-	if l.check == nil || len(l.check.OpenFrom) == 0 {
+	if l.check == nil || len(l.check.OpenTxnStarts) == 0 {
 		return
 	}
-	first := slices.Min(slices.Collect(maps.Values(l.check.OpenFrom)))
+	first := slices.Min(slices.Collect(maps.Values(l.check.OpenTxnStarts)))
 	message := fmt.Sprintf("The partition has no producer snapshot. After a clean shutdown the broker does not rebuild one, so it "+
 		"forgets the transaction that is open since offset %d, and serves its records as committed.", first)
 	f := l.partition.Finding(finding.SnapshotMissing, l.partition.SegmentPath(l.end, format.SnapshotFile), message)
@@ -181,7 +181,7 @@ func (l *loader) checkStaleSnapshot(state *producerState, producer index.Produce
 	if l.check == nil || state.offset >= l.end || producer.OpenTransactionStart < l.start || !l.partition.Compacted() {
 		return
 	}
-	if _, open := l.check.OpenFrom[producer.ID]; open || l.check.LastMarker[producer.ID] >= state.offset {
+	if _, open := l.check.OpenTxnStarts[producer.ID]; open || l.check.LastMarker[producer.ID] >= state.offset {
 		return
 	}
 	message := fmt.Sprintf("The start takes producer state from this snapshot, in which producer %d has a transaction open. Its marker is "+

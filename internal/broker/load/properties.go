@@ -70,11 +70,11 @@ func assignProperties(files []Properties, nodes []*node) error {
 
 // settings gives a topic's settings on this node. The controller and settings.ReadFile have accepted each value.
 func (n *node) settings(topic string) settings.Log {
-	log, _ := settings.Layers{Image: n.Image, Topic: topic, Node: n.NodeID, File: n.properties.Values}.Resolve()
+	log, _ := settings.Layers{Image: n.Image, Topic: topic, Node: n.NodeID, ServerProperties: n.properties.Values}.Resolve()
 	return log
 }
 
-func (n *node) propertyFault(format string, values ...any) finding.Finding {
+func (n *node) propertiesFinding(format string, values ...any) finding.Finding {
 	return finding.New(finding.ServerProperties, n.properties.Path, fmt.Sprintf(format, values...))
 }
 
@@ -83,20 +83,20 @@ func (n *node) checkProperties() {
 	file := &n.properties
 	if file.Path == "" {
 		if d := n.metadataDir(); d != nil && d != n.logDirs[0] && len(d.PartitionDirs) > 1 {
-			n.notChecked("the order of log.dirs: the broker exits unless " + d.Path + ", which has the metadata log, is the first, " +
+			n.addNotChecked("the order of log.dirs: the broker exits unless " + d.Path + ", which has the metadata log, is the first, " +
 				"or is metadata.log.dir. --server-properties checks that.")
 		}
 		return
 	}
 	for _, names := range [][]string{{"node.id", "broker.id"}, {"process.roles"}, {"log.dirs", "log.dir"}} {
 		if _, set := file.get(names...); !set {
-			n.notChecked(names[0] + ": " + file.Path + " does not give it.")
+			n.addNotChecked(names[0] + ": " + file.Path + " does not give it.")
 		}
 	}
 	if id := file.nodeID(); n.NodeID < 0 {
 		n.NodeID = id
 	} else if id >= 0 && id != n.NodeID {
-		n.addBlocker(n.propertyFault("It gives the node id %d, but the log directories are of node %d.", id, n.NodeID))
+		n.addBlocker(n.propertiesFinding("It gives the node id %d, but the log directories are of node %d.", id, n.NodeID))
 	}
 	n.checkRoles()
 	n.checkLogDirs()
@@ -108,16 +108,16 @@ func (n *node) checkRoles() {
 	listed := slices.ContainsFunc(voters, func(voter string) bool { return strings.HasPrefix(voter, fmt.Sprint(id, "@")) })
 	switch _, zooKeeper := n.properties.get("zookeeper.connect"); {
 	case len(roles) == 0 && zooKeeper:
-		n.addBlocker(n.propertyFault("It has no process.roles, so it is for ZooKeeper mode, but the log directories are of a KRaft node."))
+		n.addBlocker(n.propertiesFinding("It has no process.roles, so it is for ZooKeeper mode, but the log directories are of a KRaft node."))
 	case len(roles) == 0:
 	case slices.ContainsFunc(roles, func(role string) bool { return role != "broker" && role != "controller" }):
-		n.addBlocker(n.propertyFault("process.roles may only have broker and controller."))
+		n.addBlocker(n.propertiesFinding("process.roles may only have broker and controller."))
 	case !controller && n.metadataLoader != nil && slices.Equal(n.metadataLoader.KnownVoters(), []int32{n.NodeID}):
-		n.addBlocker(n.propertyFault("process.roles lacks controller, but node %d is the cluster's only one.", n.NodeID))
+		n.addBlocker(n.propertiesFinding("process.roles lacks controller, but node %d is the cluster's only one.", n.NodeID))
 	case len(voters) > 0 && id >= 0 && listed != controller:
-		n.addBlocker(n.propertyFault("controller.quorum.voters must have node %d if process.roles has controller, and not otherwise.", id))
+		n.addBlocker(n.propertiesFinding("controller.quorum.voters must have node %d if process.roles has controller, and not otherwise.", id))
 	case !slices.Contains(roles, "broker") && slices.ContainsFunc(n.logDirs, (*logDir).hasPartitions):
-		n.report(n.propertyFault("process.roles lacks broker, so the node serves none of its partitions.").With(finding.NotServed))
+		n.report(n.propertiesFinding("process.roles lacks broker, so the node serves none of its partitions.").With(finding.NotServed))
 		for _, d := range n.logDirs {
 			d.notServed = true
 		}
@@ -143,7 +143,7 @@ func (n *node) checkLogDirs() {
 	}
 	dirs, inPlace := matchDirs(paths, n.logDirs)
 	if !inPlace && slices.Contains(dirs, nil) && slices.ContainsFunc(n.logDirs, func(d *logDir) bool { return !slices.Contains(dirs, d) }) {
-		n.notChecked("log.dirs: kseg cannot tell which of " + firstFew(n.Dirs) + " is which of its paths. Give the copies the same names.")
+		n.addNotChecked("log.dirs: kseg cannot tell which of " + joinFirstFew(n.Dirs) + " is which of its paths. Give the copies the same names.")
 		return
 	}
 	for i, path := range paths {
@@ -160,9 +160,9 @@ func (n *node) checkLogDirs() {
 		inLogDirs := at >= 0 && slices.ContainsFunc(served, func(path string) bool { return filepath.Clean(path) == paths[at] })
 		switch {
 		case d == n.metadataDir() && at > 0:
-			n.addBlocker(n.propertyFault("The metadata log is in %s, but the broker wants it in %s: metadata.log.dir, or else the first of log.dirs.", d.Path, paths[0]))
+			n.addBlocker(n.propertiesFinding("The metadata log is in %s, but the broker wants it in %s: metadata.log.dir, or else the first of log.dirs.", d.Path, paths[0]))
 		case d == n.metadataDir() && at < 0, !inLogDirs && d.hasPartitions():
-			n.report(n.propertyFault("log.dirs lacks %s, so the broker starts without the logs that are there.", d.Path).With(finding.NotServed))
+			n.report(n.propertiesFinding("log.dirs lacks %s, so the broker starts without the logs that are there.", d.Path).With(finding.NotServed))
 			d.notServed = true
 		}
 	}

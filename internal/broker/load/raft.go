@@ -21,12 +21,12 @@ type raftLog struct {
 	// snapshotPath is the newest snapshot, if any, and snapshotEnd the offset after it.
 	snapshotPath string
 	snapshotEnd  int64
-	// incomplete says that the image lacks records, though that causes no failure.
-	incomplete     bool
-	metadataLoader *metadata.Loader
-	// source is the file of the last batch that was replayed, and lastControlType the control type of that batch, or
+	// imageIncomplete says that the image lacks records, though that causes no failure.
+	imageIncomplete bool
+	metadataLoader  *metadata.Loader
+	// lastBatchFile is the file of the last batch that was replayed, and lastControlType the control type of that batch, or
 	// -1.
-	source          *logdir.Segment
+	lastBatchFile   *logdir.Segment
 	lastControlType format.ControlType
 }
 
@@ -38,7 +38,7 @@ func (n *node) loadMetadata() {
 			n.readBootstrap(n.logDirs[0])
 		}
 		for _, d := range n.logDirs {
-			n.blockIfNoDirectory(d, cluster.MetadataDirName)
+			n.blockIfNameTaken(d, cluster.MetadataDirName)
 		}
 		return
 	}
@@ -55,32 +55,32 @@ func (n *node) loadMetadata() {
 	} else if err != nil {
 		err = logdir.InputError(p.QuorumStateFile, err)
 	}
-	n.checkError(p, err, inMetadataLog)
-	opened := n.checkError(p, r.open(), inMetadataLog) && n.checkError(p, r.replay(), inMetadataLog)
-	n.SoleVoter, n.metadataEnd, n.metadataLog, n.metadataLoader = n.isOnlyVoter(quorum, r.metadataLoader), r.end, p, r.metadataLoader
+	n.okOrReport(p, err, markInMetadataLog)
+	opened := n.okOrReport(p, r.open(), markInMetadataLog) && n.okOrReport(p, r.replay(), markInMetadataLog)
+	n.SoleVoter, n.metadataEnd, n.metadataLog, n.metadataLoader = n.isSoleVoter(quorum, r.metadataLoader), r.end, p, r.metadataLoader
 	if !opened {
 		return
 	}
-	if id, listed := r.metadataLoader.VoterDirectories[n.NodeID]; listed && n.SoleVoter && id != d.id && !id.Reserved() && n.identityFault(d, nil) == "" {
+	if id, listed := r.metadataLoader.VoterDirectories[n.NodeID]; listed && n.SoleVoter && id != d.directoryID && !id.Reserved() && n.identityFault(d, nil) == "" {
 		message := fmt.Sprintf("The quorum knows its only voter by the directory.id %s. With another, or none, the node waits for a leader for ever.", id)
 		n.addBlocker(finding.New(finding.MetaProperties, d.meta.Path, message))
 	}
 	n.Consequences = append(n.Consequences, r.otherEffects...)
 	// What the snapshot holds is not lost with the log.
 	r.logStart = r.snapshotEnd
-	n.metadataDamaged = n.countLosses(r.loader, inMetadataLog) || r.incomplete || check == nil || check.End > r.end || r.damaged()
+	n.metadataDamaged = n.reportLosses(r.loader, markInMetadataLog) || r.imageIncomplete || check == nil || check.End > r.end || r.damaged()
 	if n.SoleVoter || !n.metadataDamaged {
 		n.Image = r.metadataLoader.Image
 		n.checkNodeID()
 	}
 }
 
-func inMetadataLog(f finding.Finding) finding.Finding { return f.With(finding.InMetadataLog) }
+func markInMetadataLog(f finding.Finding) finding.Finding { return f.With(finding.InMetadataLog) }
 
 // damaged reports whether recovery cut off more than the zeros of a preallocated log would explain.
 func (r *raftLog) damaged() bool { return len(r.lossCauses) > 0 && !r.check.Valid }
 
-func (n *node) isOnlyVoter(quorum sidefile.QuorumState, replayed *metadata.Loader) bool {
+func (n *node) isSoleVoter(quorum sidefile.QuorumState, replayed *metadata.Loader) bool {
 	voters := quorum.Voters
 	if len(voters) == 0 {
 		voters = replayed.KnownVoters()

@@ -39,12 +39,12 @@ func (l *loader) recoverLog() error {
 
 // recoverUnflushed recovers the segments from the recovery point on, unless the shutdown was clean.
 func (l *loader) recoverUnflushed() error {
-	for i := max(0, l.floorSegment(l.recoveryPoint)); i < len(l.segments) && !l.clean; i++ {
+	for i := max(0, l.floorSegment(l.recoveryPoint)); i < len(l.segments) && !l.cleanShutdown; i++ {
 		s := l.segments[i]
 		cut, err := l.recoverSegment(s)
 		if cause, is := errors.AsType[*invalidOffsetError](err); is {
 			s.size, s.next, s.recovered, cut, err = 0, s.base, true, true, nil
-			l.setCause(s, cause.position, "Recovery at start finds the offsets out of order, and empties the segment")
+			l.setLossCause(s, cause.position, "Recovery at start finds the offsets out of order, and empties the segment")
 		}
 		if err != nil {
 			return err
@@ -76,7 +76,7 @@ func (l *loader) findEnd() (err error) {
 	cause := l.lossCauses[last.path]
 	if l.check == nil || l.check.End < l.logStart || cause == nil {
 		path := l.partition.LogDir.Checkpoint(sidefile.LogStartOffsets).Path
-		cause = lossCause(l.partition.Finding(finding.LogStartBeyondEnd, path,
+		cause = newLossCause(l.partition.Finding(finding.LogStartBeyondEnd, path,
 			"It gives the partition a start beyond the end of its log, so the broker deletes every segment"))
 	}
 	for _, s := range l.segments {
@@ -89,14 +89,14 @@ func (l *loader) findEnd() (err error) {
 
 // checkIndexSize follows the resizing of the last segment's index, which fails if that would cut entries off.
 func (l *loader) checkIndexSize(s *segment) error {
-	if l.indexSize <= 0 || s.recovered || s.indexPath == "" {
+	if l.maxIndexBytes <= 0 || s.recovered || s.indexPath == "" {
 		return nil
 	}
 	info, err := l.files.Stat(s.indexPath)
 	if err != nil {
 		return logdir.InputError(s.indexPath, err)
 	}
-	if info.Size()/index.OffsetEntrySize > l.indexSize/index.OffsetEntrySize {
+	if info.Size()/index.OffsetEntrySize > l.maxIndexBytes/index.OffsetEntrySize {
 		message := "The index is larger than the topic's segment.index.bytes, and the broker fails to resize it."
 		return &fatalError{l.partition.Finding(finding.IndexMismatch, s.indexPath, message), []string{s.indexPath}}
 	}
@@ -110,14 +110,14 @@ func (l *loader) recoverSegment(s *segment) (cut bool, err error) {
 		l.takeSnapshot(s, state)
 		return false, err
 	}
-	valid, next, err := l.validPart(s)
+	valid, next, err := l.scanValidBatches(s)
 	if err != nil {
 		return false, err
 	}
 	cut, s.size, s.next, s.recovered = valid < s.size, valid, next, true
 	l.takeSnapshot(s, state)
 	if cut {
-		l.setCause(s, valid, "Recovery at start cuts the log here")
+		l.setLossCause(s, valid, "Recovery at start cuts the log here")
 		l.addCondition(s.path, valid, finding.CutAtStart)
 	}
 	for _, kind := range logdir.IndexKinds {
@@ -126,8 +126,8 @@ func (l *loader) recoverSegment(s *segment) (cut bool, err error) {
 	return cut, nil
 }
 
-// validPart is the loop of LogSegment.recover. It gives the position and the offset at which that stops.
-func (l *loader) validPart(s *segment) (position, next int64, err error) {
+// scanValidBatches is the loop of LogSegment.recover. It gives the position and the offset at which that stops.
+func (l *loader) scanValidBatches(s *segment) (position, next int64, err error) {
 	s.index = &offsetIndex{base: s.base}
 	// Unless a valid batch follows those that the caller's check accepted, the indexes that recovery builds do not
 	// change the result.
@@ -136,7 +136,7 @@ func (l *loader) validPart(s *segment) (position, next int64, err error) {
 			return s.check.ValidBytes, s.check.ValidEndOffset, err
 		}
 	}
-	indexes, split := indexOrder{offsets: s.index, lastAbort: math.MinInt64, lastTimeEntryOffset: math.MinInt64, maxTimestamp: format.NoTimestamp}, false
+	indexes, split := rebuiltIndexes{offsets: s.index, lastAbortOffset: math.MinInt64, lastTimeEntryOffset: math.MinInt64, maxTimestamp: format.NoTimestamp}, false
 	for next = s.base; ; {
 		if valid, err := l.validAt(s, position); err != nil || !valid && (split || indexes.offsetOfMaxTimestamp >= indexes.lastTimeEntryOffset) {
 			return position, next, err
@@ -160,10 +160,10 @@ func (l *loader) validPart(s *segment) (position, next int64, err error) {
 		}
 		// A marker that cannot be read has a right CRC here, and the caller's checks report it.
 		if kind, _ := l.readMarker(s, f); kind == format.Abort {
-			if h.BaseOffset <= indexes.lastAbort {
+			if h.BaseOffset <= indexes.lastAbortOffset {
 				return 0, 0, &corruptRecordError{s, position, "finds aborts whose offsets go backwards"}
 			}
-			indexes.lastAbort = h.BaseOffset
+			indexes.lastAbortOffset = h.BaseOffset
 		}
 		position, next = f.end(), h.LastOffset+1
 	}
@@ -182,28 +182,28 @@ func (l *loader) splitOverflowed(s *segment, position int64) error {
 	return nil
 }
 
-// indexOrder follows the entries that recovery appends to a segment's indexes, to find one that would be out of order.
-type indexOrder struct {
-	offsets                            *offsetIndex
-	maxTimestamp, offsetOfMaxTimestamp int64
-	lastTimeEntryOffset, lastTimeEntry int64
-	lastAbort                          int64
+// rebuiltIndexes follows the entries that recovery appends to a segment's indexes, to find one that would be out of order.
+type rebuiltIndexes struct {
+	offsets                                     *offsetIndex
+	maxTimestamp, offsetOfMaxTimestamp          int64
+	lastTimeEntryOffset, lastTimeEntryTimestamp int64
+	lastAbortOffset                             int64
 }
 
 // add appends the index entries for a batch, if any are due. rises is false if Kafka would refuse them as out of order.
-func (o *indexOrder) add(h *format.Header, position, interval int64) (rises bool) {
+func (o *rebuiltIndexes) add(h *format.Header, position, interval int64) (rises bool) {
 	if h.MaxTimestamp > o.maxTimestamp {
 		o.maxTimestamp, o.offsetOfMaxTimestamp = h.MaxTimestamp, h.LastOffset
 	}
 	x := o.offsets
-	last := x.at(x.count - 1)
+	last := x.entryAt(x.count - 1)
 	if position-last.Position <= interval {
 		return true
 	}
 	rises = (x.count == 0 || h.LastOffset > last.Offset) && o.offsetOfMaxTimestamp >= o.lastTimeEntryOffset
 	x.entries, x.count = append(x.entries, index.OffsetEntry{Offset: h.LastOffset, Position: position}), x.count+1
-	if o.maxTimestamp > o.lastTimeEntry {
-		o.lastTimeEntry, o.lastTimeEntryOffset = o.maxTimestamp, o.offsetOfMaxTimestamp
+	if o.maxTimestamp > o.lastTimeEntryTimestamp {
+		o.lastTimeEntryTimestamp, o.lastTimeEntryOffset = o.maxTimestamp, o.offsetOfMaxTimestamp
 	}
 	return rises
 }

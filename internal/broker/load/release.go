@@ -44,7 +44,7 @@ func (n *node) chooseRelease() (whyNot string) {
 	}
 	hasIDs := slices.ContainsFunc(n.logDirs, func(d *logDir) bool { return d.meta.DirectoryID != "" })
 	oldest := release.Oldest(func(r *release.Release) bool {
-		return r.Supports(levels) && r.MaxRecordType >= needs.MaxRecordType && (r.DirectoryIDs || !hasIDs || n.ReleaseSource == Registered)
+		return r.Supports(levels) && r.MaxRecordType >= needs.MaxRecordType && (r.ReadsDirectoryIDs || !hasIDs || n.ReleaseSource == Registered)
 	})
 	foreign := ", which is not of Apache Kafka " + release.KnownRange()
 	for _, name := range slices.Sorted(maps.Keys(levels)) {
@@ -71,7 +71,7 @@ func (n *node) releaseNeeds() *metadata.ReleaseNeeds {
 	if n.hasRun() || n.metadataLoader != nil && n.metadataLoader.Needs.MaxRecordType > 0 {
 		return n.metadataLoader.Needs
 	}
-	return &metadata.ReleaseNeeds{MinLevels: n.bootstrap.levels, MaxLevels: n.bootstrap.levels, Unknown: n.bootstrap.unknownRecord}
+	return &metadata.ReleaseNeeds{MinLevels: n.bootstrap.featureLevels, MaxLevels: n.bootstrap.featureLevels, Unknown: n.bootstrap.unknownRecord}
 }
 
 // latestImage is Image, or else as much as could be replayed.
@@ -101,7 +101,7 @@ func (n *node) registeredLevels() map[string]int16 {
 func (n *node) underZooKeeper() bool {
 	version0 := func(d *logDir) bool { return d.meta.OfZooKeeper() && d.meta.NodeID >= 0 }
 	ofKRaft := func(d *logDir) bool { return d.meta.Version == 1 || d.Bootstrap != "" }
-	if _, hasRoles := n.properties.get("process.roles"); hasRoles && n.kraft || slices.ContainsFunc(n.logDirs, ofKRaft) {
+	if _, hasRoles := n.properties.get("process.roles"); hasRoles && n.isKRaft || slices.ContainsFunc(n.logDirs, ofKRaft) {
 		return false
 	}
 	broker := n.latestImage().Broker(n.NodeID)

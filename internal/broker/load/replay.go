@@ -13,8 +13,8 @@ import (
 	"kseg/internal/walk"
 )
 
-// maxMetadataBatch is far above the 8 MiB that KRaft writes at most.
-const maxMetadataBatch = 64 << 20
+// maxMetadataBatchBytes is far above the 8 MiB that KRaft writes at most.
+const maxMetadataBatchBytes = 64 << 20
 
 var errUnexpectedBatch = errors.New("holds a compressed or huge batch, which KRaft does not write")
 
@@ -45,7 +45,7 @@ func (r *raftLog) replay() error {
 			if h.LastOffset > r.end+firstWrites && !h.Control() {
 				return &corruptRecordError{s, position, "treats an offset beyond the log's end as committed"}
 			}
-			r.incomplete = r.incomplete || h.BaseOffset > next
+			r.imageIncomplete = r.imageIncomplete || h.BaseOffset > next
 			position, next, err = f.end(), h.LastOffset+1, r.applyBatch(s, f)
 		}
 		if err != nil {
@@ -69,7 +69,7 @@ func (r *raftLog) replaySnapshot() error {
 	position, err := r.readSnapshot(s)
 	if rest := s.size - position; err == nil && rest >= format.LogOverhead && rest <= format.FrameSize {
 		var tail []byte
-		if tail, err = r.bytes(s, position, rest); err == nil && int64(int32(binary.BigEndian.Uint32(tail[8:]))) < format.MinSize(0)-format.LogOverhead {
+		if tail, err = r.readBytes(s, position, rest); err == nil && int64(int32(binary.BigEndian.Uint32(tail[8:]))) < format.MinSize(0)-format.LogOverhead {
 			err = &corruptRecordError{s, position, "finds a damaged batch"}
 		}
 	}
@@ -82,7 +82,7 @@ func (r *raftLog) replaySnapshot() error {
 		f := r.partition.Finding(finding.KRaftSnapshotIncomplete, s.path, message).Bytes(cause.position, 0, s.size)
 		return &fatalError{f, []string{s.path}}
 	}
-	r.incomplete = r.lastControlType != format.SnapshotFooter && r.snapshotEnd > 0
+	r.imageIncomplete = r.lastControlType != format.SnapshotFooter && r.snapshotEnd > 0
 	return err
 }
 
@@ -93,7 +93,7 @@ func (r *raftLog) readSnapshot(s *segment) (position int64, err error) {
 		if f == nil {
 			return position, err
 		}
-		if valid, err := r.valid(s, f); err != nil {
+		if valid, err := r.isValidBatch(s, f); err != nil {
 			return position, err
 		} else if !valid {
 			return position, &corruptRecordError{s, position, "finds a damaged batch"}
@@ -113,17 +113,17 @@ func (r *raftLog) applyBatch(s *segment, f *frame) error {
 	switch {
 	case f.Magic != 2:
 		return &corruptRecordError{s, f.position, "finds a batch of another format"}
-	case extent.Codec() != format.None || f.Size > maxMetadataBatch:
+	case extent.Codec() != format.None || f.Size > maxMetadataBatchBytes:
 		return logdir.InputError(s.path, errUnexpectedBatch)
 	}
-	rest, err := r.bytes(s, f.position+format.HeaderSize, f.Size-format.HeaderSize)
+	rest, err := r.readBytes(s, f.position+format.HeaderSize, f.Size-format.HeaderSize)
 	if err != nil {
 		return err
 	}
-	if r.source == nil || r.source.Path != s.path {
-		r.source = &logdir.Segment{File: logdir.File{Path: s.path, FileName: format.ParseFileName(filepath.Base(s.path))}, Partition: r.partition}
+	if r.lastBatchFile == nil || r.lastBatchFile.Path != s.path {
+		r.lastBatchFile = &logdir.Segment{File: logdir.File{Path: s.path, FileName: format.ParseFileName(filepath.Base(s.path))}, Partition: r.partition}
 	}
-	record := walk.Record{Batch: &extent, Segment: r.source}
+	record := walk.Record{Batch: &extent, Segment: r.lastBatchFile}
 	r.lastControlType = -1
 	for i := range extent.Count {
 		size, err := record.Parse(rest, &extent.Header)

@@ -34,16 +34,16 @@ type segment struct {
 // frame is the position and header of a batch, like Kafka's FileChannelRecordBatch.
 type frame struct {
 	format.Frame
-	position int64
-	head     [format.HeaderSize]byte
-	// headSize is less than len(head) near the end of the file.
-	headSize int
+	position    int64
+	headerBytes [format.HeaderSize]byte
+	// headerBytesRead is less than len(headerBytes) near the end of the file.
+	headerBytesRead int
 }
 
 func (f *frame) end() int64 { return f.position + f.Size }
 
 func (f *frame) header() (h format.Header) {
-	h.Parse(f.head[:])
+	h.Parse(f.headerBytes[:])
 	return h
 }
 
@@ -91,8 +91,8 @@ func (r *reader) close() {
 	r.openedSegment, r.window = nil, r.window[:0]
 }
 
-// bytes gives up to n bytes, fewer at the log's end. They are valid until the next call.
-func (r *reader) bytes(s *segment, position, n int64) ([]byte, error) {
+// readBytes gives up to n bytes, fewer at the log's end. They are valid until the next call.
+func (r *reader) readBytes(s *segment, position, n int64) ([]byte, error) {
 	if err := r.openLog(s); err != nil {
 		return nil, err
 	}
@@ -112,7 +112,7 @@ func (r *reader) frameAt(s *segment, position, end int64) (*frame, error) {
 	if position >= end-format.FrameSize {
 		return nil, nil
 	}
-	head, err := r.bytes(s, position, format.HeaderSize)
+	head, err := r.readBytes(s, position, format.HeaderSize)
 	if err != nil {
 		return nil, err
 	}
@@ -121,14 +121,14 @@ func (r *reader) frameAt(s *segment, position, end int64) (*frame, error) {
 	if f.Size = format.LogOverhead + length; f.Size < format.MinSize(0) {
 		return nil, &corruptRecordError{s, position, fmt.Sprintf("finds a batch of length %d", length)}
 	}
-	if f.headSize = copy(f.head[:], head); f.end() > end {
+	if f.headerBytesRead = copy(f.headerBytes[:], head); f.end() > end {
 		return nil, nil
 	}
 	return f, nil
 }
 
-// valid follows RecordBatch.ensureValid.
-func (r *reader) valid(s *segment, f *frame) (bool, error) {
+// isValidBatch follows RecordBatch.ensureValid.
+func (r *reader) isValidBatch(s *segment, f *frame) (bool, error) {
 	magic := min(f.Magic, 2)
 	if magic < 0 || f.Size < format.MinSize(magic) {
 		return false, nil
@@ -137,7 +137,7 @@ func (r *reader) valid(s *segment, f *frame) (bool, error) {
 		return false, err
 	}
 	if f.Size <= windowSize {
-		batch, err := r.bytes(s, f.position, f.Size)
+		batch, err := r.readBytes(s, f.position, f.Size)
 		return err == nil && format.Checksum(batch) == f.header().CRC, err
 	}
 	sum, from := crc32.New(format.CRCTable(magic)), format.CRCStart(magic)
@@ -156,7 +156,7 @@ func (r *reader) validAt(s *segment, position int64) (bool, error) {
 	if f == nil {
 		return false, err
 	}
-	return r.valid(s, f)
+	return r.isValidBatch(s, f)
 }
 
 // skipValid moves from a batch's start to the end of the batches that are known to be valid.
@@ -172,12 +172,12 @@ func (r *reader) skipValid(s *segment, position int64) (int64, error) {
 	return s.check.ValidBytes, nil
 }
 
-// lastOffset is the last offset of the segment's batch f.
-func (s *segment) lastOffset(f *frame) (int64, error) {
+// lastOffsetOf is the last offset of the segment's batch f.
+func (s *segment) lastOffsetOf(f *frame) (int64, error) {
 	if f.Magic < 2 {
 		return f.Offset, nil
 	}
-	if f.headSize < format.HeaderSize {
+	if f.headerBytesRead < format.HeaderSize {
 		return 0, &corruptRecordError{s, f.position, "finds half a batch header"}
 	}
 	return f.header().LastOffset, nil
@@ -185,7 +185,7 @@ func (s *segment) lastOffset(f *frame) (int64, error) {
 
 // translateOffset follows LogSegment.translateOffset: the position of the batch that holds or follows target, or -1.
 func (r *reader) translateOffset(s *segment, target int64) (int64, error) {
-	offsets, err := r.indexOf(s)
+	offsets, err := r.offsetIndexOf(s)
 	if err != nil {
 		return -1, err
 	}
@@ -199,7 +199,7 @@ func (r *reader) translateOffset(s *segment, target int64) (int64, error) {
 			break
 		}
 		if !r.release.SearchesByBaseOffset {
-			if last, err := s.lastOffset(f); err != nil || last >= target {
+			if last, err := s.lastOffsetOf(f); err != nil || last >= target {
 				return f.position, err
 			}
 		} else if err = r.checkWrapper(s, f); f.Offset >= target {
@@ -210,7 +210,7 @@ func (r *reader) translateOffset(s *segment, target int64) (int64, error) {
 		return -1, err
 	}
 	if previous != nil && (f == nil || f.Offset > target) {
-		if last, err := s.lastOffset(previous); err != nil || last >= target {
+		if last, err := s.lastOffsetOf(previous); err != nil || last >= target {
 			return previous.position, err
 		}
 	}
@@ -222,10 +222,10 @@ func (r *reader) translateOffset(s *segment, target int64) (int64, error) {
 
 // checkWrapper fails on damage that looks like a v0 or v1 wrapper, which is decompressed to learn its first offset.
 func (r *reader) checkWrapper(s *segment, f *frame) error {
-	if f.Magic >= 2 || f.head[format.FrameSize]&format.AttrCodecMask == 0 || s.check != nil && f.end() <= s.check.ValidBytes {
+	if f.Magic >= 2 || f.headerBytes[format.FrameSize]&format.AttrCodecMask == 0 || s.check != nil && f.end() <= s.check.ValidBytes {
 		return nil
 	}
-	if valid, err := r.valid(s, f); valid || err != nil {
+	if valid, err := r.isValidBatch(s, f); valid || err != nil {
 		return err
 	}
 	return &corruptRecordError{s, f.position, "cannot decompress bytes that look like a v0 or v1 message"}
@@ -236,7 +236,7 @@ func (r *reader) nextOffset(s *segment) (int64, error) {
 	if s.recovered {
 		return s.next, nil
 	}
-	offsets, err := r.indexOf(s)
+	offsets, err := r.offsetIndexOf(s)
 	if err != nil {
 		return 0, err
 	}
@@ -259,6 +259,6 @@ func (r *reader) nextOffset(s *segment) (int64, error) {
 	case last == nil:
 		return s.check.ValidEndOffset, nil
 	}
-	offset, err := s.lastOffset(last)
+	offset, err := s.lastOffsetOf(last)
 	return offset + 1, err
 }

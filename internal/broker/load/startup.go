@@ -11,10 +11,10 @@ import (
 	"kseg/internal/sidefile"
 )
 
-// SegmentsRead gives a partition's segments, from the first one that a start reads through or that has an open
+// SegmentsReadAtStart gives a partition's segments, from the first one that a start reads through or that has an open
 // transaction. The earlier segments are flushed, and the broker trusts them. If it reads no segment, end is the offset
 // after the last batch.
-func SegmentsRead(p *logdir.Partition) (read []*logdir.Segment, end int64) {
+func SegmentsReadAtStart(p *logdir.Partition) (read []*logdir.Segment, end int64) {
 	// The controller and the coordinators replay their whole logs.
 	if len(p.Segments) == 0 || p.LogDir == nil || p.RequestedFile != nil || schema.Topic(p.Topic).Internal() || len(p.OrphanedIndexes)+len(p.MisnamedLogs) > 0 {
 		return p.Segments, 0

@@ -32,9 +32,9 @@ const (
 // Compaction is a topic's settings for the cleaner at the time Now, in Unix milliseconds, and the other state that the
 // cleaner uses. An offset is -1 if there is none.
 type Compaction struct {
-	MinRatio            float64
-	MinLag, MaxLag, Now int64
-	Disabled            bool
+	MinDirtyRatio           float64
+	MinLagMs, MaxLagMs, Now int64
+	Disabled                bool
 	// Checkpoint is where the last cleaning ended, FirstUnstable where the oldest open
 	// transaction began, and FirstDamaged the first offset that is damaged.
 	Checkpoint, FirstUnstable, FirstDamaged int64
@@ -62,8 +62,8 @@ func (c *Cleaning) Ratio() float64 {
 	return float64(c.DirtyBytes) / float64(c.CleanBytes+c.DirtyBytes)
 }
 
-// Clean says what the cleaner would do, as Kafka's LogCleanerManager decides it. The log must have a segment.
-func (l *Log) Clean(c Compaction) Cleaning {
+// PredictCleaning says what the cleaner would do, as Kafka's LogCleanerManager decides it. The log must have a segment.
+func (l *Log) PredictCleaning(c Compaction) Cleaning {
 	active, from := l.activeBase(), max(c.Checkpoint, l.Start)
 	if c.Checkpoint > l.End {
 		from = l.Start
@@ -105,7 +105,7 @@ func (l *Log) firstUncleanable(c Compaction, from int64) (offset int64, limit Re
 	}
 	lower(l.HighWatermark, NotReplicated)
 	for _, s := range l.segmentsBetween(from, l.activeBase()) {
-		if c.MinLag > 0 && s.Time > c.Now-c.MinLag {
+		if c.MinLagMs > 0 && s.Time > c.Now-c.MinLagMs {
 			lower(s.Base, MinCompactionLag)
 		}
 	}
@@ -125,10 +125,10 @@ func (l *Log) cleaningOf(c Compaction, from, until int64) Cleaning {
 	}
 	overdue := false
 	for _, s := range l.segmentsBetween(from, l.activeBase()) {
-		overdue = overdue || s.FirstTime > 0 && s.FirstTime < c.Now-max(0, c.MaxLag)
+		overdue = overdue || s.FirstTime > 0 && s.FirstTime < c.Now-max(0, c.MaxLagMs)
 	}
 	switch {
-	case result.Ratio() > c.MinRatio:
+	case result.Ratio() > c.MinDirtyRatio:
 		result.Due, result.Reason = true, DirtyRatio
 	case overdue && result.DirtyBytes > 0:
 		result.Due, result.Reason = true, MaxCompactionLag
@@ -136,10 +136,10 @@ func (l *Log) cleaningOf(c Compaction, from, until int64) Cleaning {
 	return result
 }
 
-// Retains reports whether the cleaner keeps a committed record below the end of the dirty range, as
+// CleanerRetains reports whether the cleaner keeps a committed record below the end of the dirty range, as
 // Cleaner.shouldRetainRecord does. superseded says that the dirty range has a later record of its key. A tombstone of
 // v0 or v1 is assumed to stay.
-func Retains(batch *format.Header, record *format.Record, superseded bool, now int64) bool {
+func CleanerRetains(batch *format.Header, record *format.Record, superseded bool, now int64) bool {
 	horizon, hasHorizon := batch.DeleteHorizon()
 	return record.Key != nil && !superseded && (record.Value != nil || !hasHorizon || now < horizon)
 }

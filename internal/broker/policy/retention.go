@@ -1,57 +1,57 @@
 package policy
 
-// Verdict says why a segment is deleted or kept.
-type Verdict string
+// Decision says why a segment is deleted or kept.
+type Decision string
 
 // The reasons to delete a segment.
 const (
-	ByLogStart Verdict = "log-start"
-	BySize     Verdict = "size"
-	ByTime     Verdict = "time"
+	ByLogStart Decision = "log-start"
+	BySize     Decision = "size"
+	ByTime     Decision = "time"
 )
 
 // The reasons to keep a segment.
 const (
-	WithinRetention Verdict = "within-retention"
+	WithinRetention Decision = "within-retention"
 	// BehindKeptSegment means that the segment is past a limit, but an older one must stay.
-	BehindKeptSegment Verdict = "behind-kept-segment"
+	BehindKeptSegment Decision = "behind-kept-segment"
 	// HighWatermark means that the segment has offsets at or above the high watermark.
-	HighWatermark Verdict = "high-watermark"
+	HighWatermark Decision = "high-watermark"
 	// EmptyActive means that it is the active segment, and is empty.
-	EmptyActive Verdict = "empty-active"
+	EmptyActive Decision = "empty-active"
 	// CleanupPolicy means that cleanup.policy lacks delete.
-	CleanupPolicy Verdict = "cleanup-policy"
-	NotUploaded   Verdict = "not-uploaded"
+	CleanupPolicy Decision = "cleanup-policy"
+	NotUploaded   Decision = "not-uploaded"
 	// MetadataLog is never given by PredictRetention: KRaft deletes that log's segments after a snapshot.
-	MetadataLog Verdict = "metadata-log"
+	MetadataLog Decision = "metadata-log"
 )
 
 // Deletable reports whether the broker would delete the segment.
-func (v Verdict) Deletable() bool { return v == ByLogStart || v == BySize || v == ByTime }
+func (v Decision) Deletable() bool { return v == ByLogStart || v == BySize || v == ByTime }
 
 // Retention is a topic's retention.ms and retention.bytes at the time Now, in Unix milliseconds. A negative limit is
 // off.
 type Retention struct {
-	Millis, Bytes, Now int64
-	// Exempt says that cleanup.policy lacks delete, so neither limit applies.
-	Exempt bool
+	MaxAgeMs, MaxBytes, Now int64
+	// LimitsOff says that cleanup.policy lacks delete, so neither limit applies.
+	LimitsOff bool
 	// Tiered says that a segment is deleted only once it is in remote storage, which
 	// holds the offsets below RemoteEnd.
 	Tiered    bool
 	RemoteEnd int64
 }
 
-// Retain decides for each segment whether it is deleted, as UnifiedLog.deleteOldSegments does: each limit in turn
+// PredictRetention decides for each segment whether it is deleted, as UnifiedLog.deleteOldSegments does: each limit in turn
 // deletes from the oldest segment on, and stops at the first that must stay.
-func (l *Log) Retain(r Retention) []Verdict {
-	verdicts, size, kept := make([]Verdict, len(l.Segments)), sizeOf(l.Segments), 0
+func (l *Log) PredictRetention(r Retention) []Decision {
+	verdicts, size, kept := make([]Decision, len(l.Segments)), sizeOf(l.Segments), 0
 	rules := []struct {
-		verdict  Verdict
+		verdict  Decision
 		breached func(i int) bool
 	}{
-		{ByLogStart, l.belowStart},
-		{BySize, func(i int) bool { return !r.Exempt && r.Bytes >= 0 && size-l.Segments[i].Bytes >= r.Bytes }},
-		{ByTime, func(i int) bool { return !r.Exempt && r.Millis >= 0 && r.Now-l.Segments[i].Time > r.Millis }},
+		{ByLogStart, l.belowLogStart},
+		{BySize, func(i int) bool { return !r.LimitsOff && r.MaxBytes >= 0 && size-l.Segments[i].Bytes >= r.MaxBytes }},
+		{ByTime, func(i int) bool { return !r.LimitsOff && r.MaxAgeMs >= 0 && r.Now-l.Segments[i].Time > r.MaxAgeMs }},
 	}
 	// The broker runs the rules again every few minutes, until none deletes more.
 	for before := -1; before != kept; {
@@ -74,7 +74,7 @@ func (l *Log) Retain(r Retention) []Verdict {
 			verdicts[i] = protection
 		case breached:
 			verdicts[i] = BehindKeptSegment
-		case r.Exempt:
+		case r.LimitsOff:
 			verdicts[i] = CleanupPolicy
 		default:
 			verdicts[i] = WithinRetention
@@ -83,16 +83,16 @@ func (l *Log) Retain(r Retention) []Verdict {
 	return verdicts
 }
 
-func (l *Log) belowStart(i int) bool { return i+1 < len(l.Segments) && l.endOf(i) <= l.Start }
+func (l *Log) belowLogStart(i int) bool { return i+1 < len(l.Segments) && l.endOf(i) <= l.Start }
 
 // whyNotDeletable is the reason, if any, for which no rule can delete a segment.
-func (l *Log) whyNotDeletable(i int, r Retention) Verdict {
+func (l *Log) whyNotDeletable(i int, r Retention) Decision {
 	switch {
 	case i == len(l.Segments)-1 && l.Segments[i].Bytes == 0:
 		return EmptyActive
 	case max(l.HighWatermark, l.Start) < l.endOf(i):
 		return HighWatermark
-	case r.Tiered && r.RemoteEnd < l.endOf(i) && !l.belowStart(i):
+	case r.Tiered && r.RemoteEnd < l.endOf(i) && !l.belowLogStart(i):
 		return NotUploaded
 	}
 	return ""

@@ -33,16 +33,16 @@ type Release struct {
 	DeletesStrays, RefusesStrayNames bool
 	// NeedsTopicIDs says that a directory without partition.metadata stops the start.
 	NeedsTopicIDs bool
-	// DirectoryIDs says that it reads directory.id, and PromotesFutures that its start finishes a move between disks.
-	DirectoryIDs, PromotesFutures bool
+	// ReadsDirectoryIDs says that it reads directory.id, and PromotesFutures that its start finishes a move between disks.
+	ReadsDirectoryIDs, PromotesFutures bool
 	// SearchesByBaseOffset says that FileRecords looks for an offset by the batches' base offsets, and not their last.
 	SearchesByBaseOffset bool
 	// DelaysRetention says that it has the setting log.initial.task.delay.ms.
 	DelaysRetention bool
 }
 
-// changes has a row for each release, which is the one before it with its own metadata.version and what apply changes.
-var changes = []struct {
+// releaseChanges has a row for each release, which is the one before it with its own metadata.version and what apply changes.
+var releaseChanges = []struct {
 	name            string
 	metadataVersion int16
 	apply           func(r *Release, levels map[string]int16)
@@ -56,7 +56,7 @@ var changes = []struct {
 	{"3.6.0", 14, func(r *Release, _ map[string]int16) { r.MaxRecordType = 26 }},
 	{"3.6", 14, func(r *Release, _ map[string]int16) { r.RefusesStrayNames = false }},
 	{"3.7.0", 19, func(r *Release, _ map[string]int16) {
-		r.MaxRecordType, r.DirectoryIDs, r.DeletesStrays, r.NeedsTopicIDs = 27, true, false, true
+		r.MaxRecordType, r.ReadsDirectoryIDs, r.DeletesStrays, r.NeedsTopicIDs = 27, true, false, true
 	}},
 	{"3.7", 19, func(r *Release, _ map[string]int16) { r.NeedsTopicIDs, r.PromotesFutures = false, true }},
 	{"3.8", 20, func(r *Release, _ map[string]int16) { r.DelaysRetention = true }},
@@ -73,10 +73,10 @@ var changes = []struct {
 	{"4.4", 33, func(r *Release, levels map[string]int16) { r.MaxRecordType, levels["share.version"] = 29, 2 }},
 }
 
-// all has the releases, oldest first.
-var all = func() (releases []*Release) {
+// knownReleases has the releases, oldest first.
+var knownReleases = func() (releases []*Release) {
 	r := Release{MaxLevels: map[string]int16{}}
-	for _, change := range changes {
+	for _, change := range releaseChanges {
 		r.Name, r.MaxLevels = change.name, maps.Clone(r.MaxLevels)
 		r.MaxLevels[MetadataVersion] = change.metadataVersion
 		change.apply(&r, r.MaxLevels)
@@ -89,14 +89,16 @@ var all = func() (releases []*Release) {
 func Default() *Release { return byName("4.3") }
 
 // KnownRange names the oldest and the newest release of the table.
-func KnownRange() string { return all[0].Name + " to " + all[len(all)-1].Name }
+func KnownRange() string {
+	return knownReleases[0].Name + " to " + knownReleases[len(knownReleases)-1].Name
+}
 
 // IsKnown reports whether the table has the release.
 func (r *Release) IsKnown() bool { return r.MaxLevels != nil }
 
 func byName(name string) *Release {
-	if i := slices.IndexFunc(all, func(r *Release) bool { return r.Name == name }); i >= 0 {
-		return all[i]
+	if i := slices.IndexFunc(knownReleases, func(r *Release) bool { return r.Name == name }); i >= 0 {
+		return knownReleases[i]
 	}
 	return nil
 }
@@ -121,7 +123,7 @@ func (r *Release) UnmarshalText(name []byte) error {
 
 // Oldest gives the oldest X.Y that fits, or nil. No file shows the patch release.
 func Oldest(fits func(*Release) bool) *Release {
-	for _, r := range all {
+	for _, r := range knownReleases {
 		if strings.Count(r.Name, ".") == 1 && fits(r) {
 			return r
 		}
@@ -149,7 +151,7 @@ func LevelName(feature string, level int16) string {
 		return early[level-1]
 	}
 	first := int16(len(early) + 1)
-	for _, r := range all {
+	for _, r := range knownReleases {
 		last := r.MaxLevels[MetadataVersion]
 		if level <= last {
 			return fmt.Sprintf("%s-IV%d", strings.Join(strings.Split(r.Name, ".")[:2], "."), level-first)

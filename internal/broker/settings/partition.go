@@ -14,8 +14,8 @@ import (
 
 // Sources has the sources of settings: the metadata image and server.properties. Each may be nil.
 type Sources struct {
-	Image *metadata.Image
-	File  map[string]string
+	Image            *metadata.Image
+	ServerProperties map[string]string
 }
 
 // ReadFile reads a server.properties, and refuses one that a broker would.
@@ -30,7 +30,7 @@ func ReadFile(files *logdir.Files, path string) (values map[string]string, cavea
 		properties, err = sidefile.ParseProperties(data)
 	}
 	if err == nil {
-		_, err = Layers{File: properties.Values}.Resolve()
+		_, err = Layers{ServerProperties: properties.Values}.Resolve()
 	}
 	if err != nil {
 		return nil, "", logdir.InputError(path, err)
@@ -63,7 +63,7 @@ const (
 // OfPartition gives the settings of a partition on a node. If unknown is not empty, the topic's own settings are guessed
 // from its name and its files.
 func (b Sources) OfPartition(p *logdir.Partition, node int32) (log Log, unknown UnknownReason, err error) {
-	layers := Layers{Image: b.Image, Topic: p.Topic, Node: node, File: b.File}
+	layers := Layers{Image: b.Image, Topic: p.Topic, Node: node, ServerProperties: b.ServerProperties}
 	if unknown = b.whyUnknown(p); unknown != "" {
 		layers.Topic = ""
 		inherited, _ := layers.Resolve()
@@ -111,10 +111,10 @@ func guessSettings(p *logdir.Partition, inherited Log) map[string]string {
 func (l *Log) Tiered() bool { return l.RemoteEnabled.Value && !l.Cleanup.Value.Compact }
 
 // CleanerRuns reports whether the broker starts its log cleaner.
-func (l *Log) CleanerRuns() bool { return l.CleanerOn.Value && l.CleanerThreads.Value != 0 }
+func (l *Log) CleanerRuns() bool { return l.CleanerEnabled.Value && l.CleanerThreads.Value != 0 }
 
 // CopiesToRemote reports whether closed segments are still copied to remote storage.
-func (l *Log) CopiesToRemote() bool { return l.Tiered() && !l.RemoteCopyOff.Value }
+func (l *Log) CopiesToRemote() bool { return l.Tiered() && !l.RemoteCopyDisabled.Value }
 
 // LocalLimits are the retention limits for the segments in the log directory.
 func (l *Log) LocalLimits() (millis, bytes Setting[int64]) {

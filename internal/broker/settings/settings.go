@@ -57,14 +57,14 @@ type Cleanup struct{ Delete, Compact bool }
 type Log struct {
 	Cleanup                               Setting[Cleanup]
 	RetentionMs, RetentionBytes           Setting[int64]
-	RemoteEnabled, RemoteCopyOff          Setting[bool]
+	RemoteEnabled, RemoteCopyDisabled     Setting[bool]
 	LocalRetentionMs, LocalRetentionBytes Setting[int64]
 
-	MinLagMs, MaxLagMs, SegmentMs, CleanerThreads Setting[int64]
-	MinDirtyRatio                                 Setting[float64]
-	CleanerOn                                     Setting[bool]
+	MinCompactionLagMs, MaxCompactionLagMs, SegmentMs, CleanerThreads Setting[int64]
+	MinDirtyRatio                                                     Setting[float64]
+	CleanerEnabled                                                    Setting[bool]
 
-	IndexInterval, IndexBytes Setting[int64]
+	IndexIntervalBytes, SegmentIndexBytes Setting[int64]
 }
 
 // SameAsTotal is the value of local.retention.ms or local.retention.bytes that means "as retention.ms or
@@ -79,8 +79,8 @@ type Layers struct {
 	Node  int32
 	// Guesses replace the topic's own settings.
 	Guesses map[string]string
-	// File is server.properties.
-	File map[string]string
+	// ServerProperties is server.properties.
+	ServerProperties map[string]string
 }
 
 // Resolve takes each setting from the first layer that has it. Its error is a
@@ -90,20 +90,20 @@ func (l Layers) Resolve() (Log, error) {
 	r := &resolver{Layers: l}
 	log := Log{
 		Cleanup:             resolve(r, parseCleanup, "cleanup.policy", "delete", "log.cleanup.policy"),
-		RetentionMs:         r.millis("retention.ms", "604800000", "log.retention.ms", unit{"log.retention.minutes", minute}, unit{"log.retention.hours", hour}),
+		RetentionMs:         r.resolveMillis("retention.ms", "604800000", "log.retention.ms", coarseSetting{"log.retention.minutes", minute}, coarseSetting{"log.retention.hours", hour}),
 		RetentionBytes:      resolve(r, parseLong, "retention.bytes", "-1", "log.retention.bytes"),
 		RemoteEnabled:       resolve(r, parseBool, "remote.storage.enable", "false", ""),
-		RemoteCopyOff:       resolve(r, parseBool, "remote.log.copy.disable", "false", ""),
+		RemoteCopyDisabled:  resolve(r, parseBool, "remote.log.copy.disable", "false", ""),
 		LocalRetentionMs:    resolve(r, parseLong, "local.retention.ms", "-2", "log.local.retention.ms"),
 		LocalRetentionBytes: resolve(r, parseLong, "local.retention.bytes", "-2", "log.local.retention.bytes"),
-		MinLagMs:            resolve(r, parseLong, "min.compaction.lag.ms", "0", "log.cleaner.min.compaction.lag.ms"),
-		MaxLagMs:            resolve(r, parseLong, "max.compaction.lag.ms", strconv.FormatInt(math.MaxInt64, 10), "log.cleaner.max.compaction.lag.ms"),
-		SegmentMs:           r.millis("segment.ms", "604800000", "log.roll.ms", unit{"log.roll.hours", hour}),
+		MinCompactionLagMs:  resolve(r, parseLong, "min.compaction.lag.ms", "0", "log.cleaner.min.compaction.lag.ms"),
+		MaxCompactionLagMs:  resolve(r, parseLong, "max.compaction.lag.ms", strconv.FormatInt(math.MaxInt64, 10), "log.cleaner.max.compaction.lag.ms"),
+		SegmentMs:           r.resolveMillis("segment.ms", "604800000", "log.roll.ms", coarseSetting{"log.roll.hours", hour}),
 		MinDirtyRatio:       resolve(r, parseRatio, "min.cleanable.dirty.ratio", "0.5", "log.cleaner.min.cleanable.ratio"),
 		CleanerThreads:      resolve(r, parseLong, "log.cleaner.threads", "1", "log.cleaner.threads"),
-		IndexInterval:       resolve(r, parseLong, "index.interval.bytes", strconv.Itoa(index.DefaultIntervalBytes), "log.index.interval.bytes"),
-		IndexBytes:          resolve(r, parseLong, "segment.index.bytes", "10485760", "log.index.size.max.bytes"),
-		CleanerOn:           resolve(r, parseBool, "log.cleaner.enable", "true", "log.cleaner.enable"),
+		IndexIntervalBytes:  resolve(r, parseLong, "index.interval.bytes", strconv.Itoa(index.DefaultIntervalBytes), "log.index.interval.bytes"),
+		SegmentIndexBytes:   resolve(r, parseLong, "segment.index.bytes", "10485760", "log.index.size.max.bytes"),
+		CleanerEnabled:      resolve(r, parseBool, "log.cleaner.enable", "true", "log.cleaner.enable"),
 	}
 	return log, r.err
 }
@@ -124,8 +124,8 @@ type resolver struct {
 	err error
 }
 
-// unit is another name for a time setting, in a coarser unit, which only server.properties can set.
-type unit struct {
+// coarseSetting is another name for a time setting, in a coarser unit, which only server.properties can set.
+type coarseSetting struct {
 	name   string
 	millis int64
 }
@@ -163,16 +163,16 @@ func (r *resolver) find(name, brokerName string) Origin {
 			}
 		}
 	}
-	if text, set := r.File[brokerName]; set && brokerName != "" {
+	if text, set := r.ServerProperties[brokerName]; set && brokerName != "" {
 		return Origin{name, brokerName, text, File}
 	}
 	return Origin{Name: name, SetAs: name, Source: Default}
 }
 
-func (r *resolver) millis(name, fallback, brokerName string, coarser ...unit) Setting[int64] {
+func (r *resolver) resolveMillis(name, fallback, brokerName string, coarser ...coarseSetting) Setting[int64] {
 	s := resolve(r, parseLong, name, fallback, brokerName)
 	for _, u := range coarser {
-		text, set := r.File[u.name]
+		text, set := r.ServerProperties[u.name]
 		if !set {
 			continue
 		}

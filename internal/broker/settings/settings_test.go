@@ -24,14 +24,14 @@ func TestTheFirstLayerWins(t *testing.T) {
 	hours := file{"log.retention.hours": " 2 "}
 	// The dynamic values are those that the cluster answered.
 	for want, layers := range map[string]Layers{
-		"3024000000 topic retention.ms":                  {Image: state.Image, Topic: "shop.orders", Node: 3, File: hours},
-		"194400000 broker log.retention.ms":              {Image: state.Image, Topic: "readings", Node: 3, File: hours},
-		"396000000 cluster log.retention.ms":             {Image: state.Image, Topic: "readings", Node: 1, File: hours},
-		"7200000 server.properties log.retention.hours":  {File: hours},
-		"-1 server.properties log.retention.hours":       {File: file{"log.retention.hours": "-1"}},
-		"180000 server.properties log.retention.minutes": {File: file{"log.retention.hours": "2", "log.retention.minutes": "3"}},
-		"4 server.properties log.retention.ms":           {File: file{"log.retention.minutes": "3", "log.retention.ms": "+4"}},
-		"604800000 default retention.ms":                 {File: file{"retention.ms": "1"}},
+		"3024000000 topic retention.ms":                  {Image: state.Image, Topic: "shop.orders", Node: 3, ServerProperties: hours},
+		"194400000 broker log.retention.ms":              {Image: state.Image, Topic: "readings", Node: 3, ServerProperties: hours},
+		"396000000 cluster log.retention.ms":             {Image: state.Image, Topic: "readings", Node: 1, ServerProperties: hours},
+		"7200000 server.properties log.retention.hours":  {ServerProperties: hours},
+		"-1 server.properties log.retention.hours":       {ServerProperties: file{"log.retention.hours": "-1"}},
+		"180000 server.properties log.retention.minutes": {ServerProperties: file{"log.retention.hours": "2", "log.retention.minutes": "3"}},
+		"4 server.properties log.retention.ms":           {ServerProperties: file{"log.retention.minutes": "3", "log.retention.ms": "+4"}},
+		"604800000 default retention.ms":                 {ServerProperties: file{"retention.ms": "1"}},
 	} {
 		log, err := layers.Resolve()
 		if got := fmt.Sprint(log.RetentionMs.Value, " ", log.RetentionMs.Source, " ", log.RetentionMs.SetAs); got != want || err != nil {
@@ -81,8 +81,8 @@ func FuzzValues(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, value string) {
 		for _, name := range []string{"log.retention.hours", "log.retention.bytes", "log.cleanup.policy", "log.cleaner.enable", "log.cleaner.min.cleanable.ratio"} {
-			_, err := Layers{File: map[string]string{name: value}}.Resolve()
-			_, padded := Layers{File: map[string]string{name: "\t" + value + " "}}.Resolve()
+			_, err := Layers{ServerProperties: map[string]string{name: value}}.Resolve()
+			_, padded := Layers{ServerProperties: map[string]string{name: "\t" + value + " "}}.Resolve()
 			if (err == nil) != (padded == nil) || err != nil && !strings.Contains(err.Error(), name) {
 				t.Errorf("%s=%q gives %v, and with blanks around it %v", name, value, err, padded)
 			}

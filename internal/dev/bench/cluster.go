@@ -81,7 +81,7 @@ func (s clusterSize) write(dir string) error {
 		return err
 	}
 	const logDir, perTopic = "/var/lib/kafka/data", 50
-	state := &inventory.Metadata{LastChange: -1, NextProducerID: producers, Voters: []inventory.Voter{{ID: 0}, {ID: 1}, {ID: 2}}}
+	state := &inventory.Metadata{LastChangeOffset: -1, NextProducerID: producers, Voters: []inventory.Voter{{ID: 0}, {ID: 1}, {ID: 2}}}
 	nodes := make([]*inventory.Node, s.nodes)
 	for id := range nodes {
 		log := inventory.AbsentReplica("__cluster_metadata", 0)

@@ -47,7 +47,7 @@ func page() string {
 func flagTable(flags *pflag.FlagSet, common bool, listed map[string]bool) (table string) {
 	var above []string
 	flags.VisitAll(func(flag *pflag.Flag) {
-		if cmd.IsCommon(flag) != common {
+		if cmd.IsCommonFlag(flag) != common {
 			return
 		}
 		argument, usage := pflag.UnquoteUsage(flag)

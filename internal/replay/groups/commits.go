@@ -19,22 +19,22 @@ func (r *replay) apply(segment *logdir.Segment, it *item, key, tail []byte) {
 	}
 	// The cleaner may have removed an older commit because of a transactional one, which
 	// counts only from its marker on. So the state is right only from that marker.
-	if it.producer >= 0 && it.kind == commitItem && it.recordOffset < r.firstDirty {
-		r.openSinceCleaned[it.producer] = true
-	} else if it.producer >= 0 && it.kind != commitItem && r.openSinceCleaned[it.producer] {
-		delete(r.openSinceCleaned, it.producer)
+	if it.producerID >= 0 && it.kind == commitItem && it.recordOffset < r.firstDirty {
+		r.openBelowFirstDirty[it.producerID] = true
+	} else if it.producerID >= 0 && it.kind != commitItem && r.openBelowFirstDirty[it.producerID] {
+		delete(r.openBelowFirstDirty, it.producerID)
 		r.cleanedTime = max(r.cleanedTime, it.recordTime)
 	}
 	if it.recordTime > r.untilTime {
 		return
 	}
-	r.lastOffset, r.lastTime = it.recordOffset, it.recordTime
+	r.lastAppliedOffset, r.lastAppliedTime = it.recordOffset, it.recordTime
 	switch it.kind {
 	case commitItem, tombstoneItem:
-		if s := it.slot; s != nil && s.hasCommit && it.kind == commitItem && it.producer < 0 {
+		if s := it.slot; s != nil && s.hasCommit && it.kind == commitItem && it.producerID < 0 {
 			r.storeCommit(s, &it.commitValue, it.recordTime, tail)
-		} else if s = r.slotFor(it, key); s == nil {
-			r.skip(segment, it.recordOffset, errCommitKey)
+		} else if s = r.findOrAddSlot(it, key); s == nil {
+			r.noteSkippedRecord(segment, it.recordOffset, errCommitKey)
 		} else if it.kind == commitItem {
 			r.applyCommit(s, it, tail)
 		} else {
@@ -47,13 +47,13 @@ func (r *replay) apply(segment *logdir.Segment, it *item, key, tail []byte) {
 			tail = nil
 		}
 		if err := r.applyRecord(segment, it, key, tail); err != nil {
-			r.skip(segment, it.recordOffset, err)
+			r.noteSkippedRecord(segment, it.recordOffset, err)
 		}
 	}
 }
 
 // findOrAddSlot gives the slot for a commit's key, or nil if the key is malformed.
-func (r *replay) slotFor(it *item, key []byte) *slot {
+func (r *replay) findOrAddSlot(it *item, key []byte) *slot {
 	if s := it.slot; s != nil && !s.evicted {
 		return s
 	}
@@ -65,9 +65,9 @@ func (r *replay) slotFor(it *item, key []byte) *slot {
 
 func (r *replay) storeCommit(s *slot, p *commitValue, recordTime int64, metadata []byte) {
 	if r.request.History && p.offset < s.offset && (s.hasCommit || s.commitRemoved) {
-		r.noteCommit(CommitBackwards, s, p, recordTime)
+		r.noteCommitChange(CommitBackwards, s, p, recordTime)
 	} else if s.commitRemoved {
-		r.noteCommit(CommitResumed, s, p, recordTime)
+		r.noteCommitChange(CommitResumed, s, p, recordTime)
 	}
 	s.commitValue, s.hasCommit, s.commitRemoved = *p, true, false
 	// The comparison saves an allocation.
@@ -78,7 +78,7 @@ func (r *replay) storeCommit(s *slot, p *commitValue, recordTime int64, metadata
 
 func (r *replay) removeCommit(s *slot, tombstone *item) {
 	if r.request.History && !s.commitRemoved {
-		r.noteCommit(CommitRemoved, s, &commitValue{recordOffset: tombstone.recordOffset, offset: -1}, tombstone.recordTime)
+		r.noteCommitChange(CommitRemoved, s, &commitValue{recordOffset: tombstone.recordOffset, offset: -1}, tombstone.recordTime)
 		s.commitRemoved = s.hasCommit
 	}
 	s.hasCommit, s.pending, s.metadata = false, nil, ""
@@ -87,25 +87,25 @@ func (r *replay) removeCommit(s *slot, tombstone *item) {
 func (r *replay) applyCommit(s *slot, it *item, text []byte) {
 	// A coordinator that writes the newest version keeps a group that has only commits until
 	// the group's tombstone. Older ones may write none, and drop the group with its last commit.
-	if it.newestVersion && !s.hasCommit {
+	if it.hasNewestVersion && !s.hasCommit {
 		if name, _, _, _ := splitKey(s.key); r.groups[name] == nil {
 			r.addGroup(name, Classic)
 		}
 	}
 	outcome := txn.Committed
-	if it.producer >= 0 {
-		outcome, r.transactional = r.outcomeOf(it), true
+	if it.producerID >= 0 {
+		outcome, r.sawTransactionalCommit = r.outcomeOf(it), true
 	}
 	switch outcome {
 	case txn.Committed:
 		r.storeCommit(s, &it.commitValue, it.recordTime, text)
 	case txn.Open:
-		commit := pendingCommit{it.commitValue, string(text), it.producer}
-		if i := s.pendingOf(it.producer); i >= 0 {
+		commit := pendingCommit{it.commitValue, string(text), it.producerID}
+		if i := s.pendingIndexOf(it.producerID); i >= 0 {
 			s.pending[i] = commit
 			return
 		}
-		s.pending, r.pendingByProducer[it.producer] = append(s.pending, commit), append(r.pendingByProducer[it.producer], s)
+		s.pending, r.pendingByProducer[it.producerID] = append(s.pending, commit), append(r.pendingByProducer[it.producerID], s)
 	}
 }
 
@@ -116,14 +116,14 @@ func (c *pendingCommit) replacesStored(s *slot) bool {
 }
 
 // pendingIndexOf is the place in pending of a producer's commit, or -1.
-func (s *slot) pendingOf(producer int64) int {
+func (s *slot) pendingIndexOf(producer int64) int {
 	return slices.IndexFunc(s.pending, func(c pendingCommit) bool { return c.producer == producer })
 }
 
 // outcomeOf is the outcome of a commit's transaction if its marker is lost, and otherwise Open: the marker is still to
 // come.
 func (r *replay) outcomeOf(it *item) txn.State {
-	lost := r.lostMarkers[it.producer]
+	lost := r.lostMarkers[it.producerID]
 	i := sort.Search(len(lost), func(i int) bool { return lost[i].LastOffset >= it.recordOffset })
 	if i < len(lost) && lost[i].FirstOffset <= it.recordOffset {
 		return lost[i].State
@@ -133,8 +133,8 @@ func (r *replay) outcomeOf(it *item) txn.State {
 
 // endTransaction follows OffsetMetadataManager.replayEndTransactionMarker.
 func (r *replay) endTransaction(marker *item) {
-	for _, s := range r.pendingByProducer[marker.producer] {
-		i := s.pendingOf(marker.producer)
+	for _, s := range r.pendingByProducer[marker.producerID] {
+		i := s.pendingIndexOf(marker.producerID)
 		if i < 0 {
 			continue
 		}
@@ -143,5 +143,5 @@ func (r *replay) endTransaction(marker *item) {
 		}
 		s.pending = slices.Delete(s.pending, i, i+1)
 	}
-	delete(r.pendingByProducer, marker.producer)
+	delete(r.pendingByProducer, marker.producerID)
 }

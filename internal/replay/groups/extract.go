@@ -30,14 +30,14 @@ type item struct {
 	slot *slot
 	// recordTime is the record's time, or -1.
 	recordTime int64
-	// producer is -1 outside a transaction.
-	producer int64
+	// producerID is -1 outside a transaction.
+	producerID int64
 	// The key lies in the extractor's bytes from start to keyEnd. The metadata, or another record's value, continues
 	// from there to end.
 	start, keyEnd, end uint32
 	kind               itemKind
-	// isTombstone says that the value is null, and newestVersion that a commit has newestCommitVersion.
-	isTombstone, newestVersion bool
+	// isTombstone says that the value is null, and hasNewestVersion that a commit has newestCommitVersion.
+	isTombstone, hasNewestVersion bool
 }
 
 // extractor parses records for a replay. Each core has one.
@@ -54,12 +54,12 @@ type extractor struct {
 	// These are copies of the replay's fields, away from the cache lines that other cores write.
 	table *table
 	// onlyGroup, unless nil, is the one group whose commits are wanted.
-	group *string
-	from  int64
+	onlyGroup *string
+	logStart  int64
 }
 
 func (x *extractor) Extract(_ *logdir.Reader, piece *decode.Piece) (fault, err error) {
-	if piece.Kind != decode.Batch || !piece.Sound() || piece.LastOffset < x.from {
+	if piece.Kind != decode.Batch || !piece.Sound() || piece.LastOffset < x.logStart {
 		return nil, nil
 	}
 	producer, control := int64(-1), piece.Control()
@@ -103,7 +103,7 @@ func (x *extractor) addMarker(r *format.Record, producer int64) {
 	if !kind.Marker() {
 		return
 	}
-	marker := item{commitValue: commitValue{recordOffset: r.Offset}, recordTime: r.Timestamp, producer: producer, kind: abortMarker}
+	marker := item{commitValue: commitValue{recordOffset: r.Offset}, recordTime: r.Timestamp, producerID: producer, kind: abortMarker}
 	if kind == format.Commit {
 		marker.kind = commitMarker
 	}
@@ -112,18 +112,18 @@ func (x *extractor) addMarker(r *format.Record, producer int64) {
 
 func (x *extractor) add(r *format.Record, producer int64) {
 	// Only other groups' commits are dropped. Any other record may stop the coordinator from loading the log.
-	if x.group != nil && isCommitKey(r.Key) && !isKeyOfGroup(r.Key, *x.group) {
+	if x.onlyGroup != nil && isCommitKey(r.Key) && !isKeyOfGroup(r.Key, *x.onlyGroup) {
 		return
 	}
 	x.items = append(x.items, item{})
 	it := &x.items[len(x.items)-1]
-	it.recordOffset, it.recordTime, it.producer, it.kind = r.Offset, r.Timestamp, producer, rawItem
+	it.recordOffset, it.recordTime, it.producerID, it.kind = r.Offset, r.Timestamp, producer, rawItem
 	key, tail := r.Key, r.Value
 	if isCommitKey(key) {
 		if r.Value == nil {
 			it.kind = tombstoneItem
 		} else if text, ok := parseCommit(r.Value, &it.commitValue); ok {
-			it.kind, it.newestVersion, tail = commitItem, r.Value[1] == newestCommitVersion, text
+			it.kind, it.hasNewestVersion, tail = commitItem, r.Value[1] == newestCommitVersion, text
 			// A message of v0 has no time of its own.
 			if it.recordTime < 0 {
 				it.recordTime = it.timestamp
@@ -133,15 +133,15 @@ func (x *extractor) add(r *format.Record, producer int64) {
 	it.isTombstone, it.start = r.Value == nil, uint32(len(x.bytes))
 	it.keyEnd = it.start + uint32(len(key))
 	x.bytes = append(append(x.bytes, key...), tail...)
-	if it.end = uint32(len(x.bytes)); len(x.items) >= x.lookedUpItems+lookupBatch {
-		x.lookUp((*[lookupBatch]item)(x.items[x.lookedUpItems:]))
-		x.lookedUpItems += lookupBatch
+	if it.end = uint32(len(x.bytes)); len(x.items) >= x.lookedUpItems+keysPerLookup {
+		x.lookUpSlots((*[keysPerLookup]item)(x.items[x.lookedUpItems:]))
+		x.lookedUpItems += keysPerLookup
 	}
 }
 
-// lookUp finds the slots of some items. Deliver finds those that it misses.
-func (x *extractor) lookUp(items *[lookupBatch]item) {
-	var keys [lookupBatch][]byte
+// lookUpSlots finds the slots of some items. Deliver finds those that it misses.
+func (x *extractor) lookUpSlots(items *[keysPerLookup]item) {
+	var keys [keysPerLookup][]byte
 	for i := range items {
 		if it := &items[i]; it.kind <= tombstoneItem {
 			keys[i] = x.bytes[it.start+2 : it.keyEnd]
@@ -158,7 +158,7 @@ func (x *extractor) Len() int { return len(x.items) }
 func (x *extractor) Held() int { return len(x.items)*int(unsafe.Sizeof(item{})) + len(x.bytes) }
 
 func (x *extractor) Deliver(log *logdir.Reader, from, to int) error {
-	for items := range slices.Chunk(x.items[from:to], lookupBatch) {
+	for items := range slices.Chunk(x.items[from:to], keysPerLookup) {
 		// This loop loads the slots into the processor's cache, so that the misses overlap.
 		for i := range items {
 			if s := items[i].slot; s != nil {

@@ -45,8 +45,8 @@ type Group struct {
 	ProtocolType, Assignor string
 	Members                []Member
 	Commits                []Commit
-	// Pending counts the commits of transactions that have not ended.
-	Pending int
+	// PendingCommits counts the commits of transactions that have not ended.
+	PendingCommits int
 	// LastRebalance is the time of the latest change of epoch.
 	LastRebalance int64
 	// Source is the log that holds the group's records.
@@ -96,12 +96,12 @@ type Source struct {
 	Offset, Timestamp int64
 	// EarliestStateTime is the first time for which the log still gives the groups' state. AllRecordsSince is the time
 	// from which it has every record, and so every change. Both are -1 if the log has lost nothing.
-	Earliest, HistoryFrom int64
+	EarliestStateTime, AllRecordsSince int64
 	// Incomplete says that records are missing from the answer.
 	Incomplete bool
 	// OutOfSync says that the replica had fallen out of sync.
 	OutOfSync bool
 
 	// pendingFindings is what is wrong with the log, until that is reported.
-	pending pendingFindings
+	pendingFindings pendingFindings
 }

@@ -194,7 +194,7 @@ func TestAStreamsGroupGoesThroughItsStates(t *testing.T) {
 	answer, _ := j.read(t, Request{History: true})
 	var got []string
 	for _, c := range answer.Changes {
-		got = append(got, fmt.Sprintf("%s %s %d %d", c.Event, c.Member, c.To, c.Since))
+		got = append(got, fmt.Sprintf("%s %s %d %d", c.Event, c.Member, c.To, c.SinceLastRebalance))
 	}
 	if want := []string{"joined m1 -1 -1", "rebalance  2 -1", "rebalance  3 2", "left m1 -1 -1", "rebalance  4 5", "deleted  -1 -1"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)

@@ -113,7 +113,7 @@ func differentIDs(a, b kafka.UUID) bool { return a != b && a != kafka.UUID{} && 
 func (r *reader) readEnd(topic string, number int32) (*End, error) {
 	copies := r.cluster.GivenCopies(topic, number)
 	if current := r.image.Topic(topic); current != nil {
-		copies = slices.DeleteFunc(slices.Clone(copies), func(p *logdir.Partition) bool { return differentIDs(topicID(r.sideFiles, p), current.ID) })
+		copies = slices.DeleteFunc(slices.Clone(copies), func(p *logdir.Partition) bool { return differentIDs(readTopicID(r.sideFiles, p), current.ID) })
 	}
 	if len(copies) == 0 {
 		return nil, nil
@@ -126,7 +126,7 @@ func (r *reader) readEnd(topic string, number int32) (*End, error) {
 	if f, lost := p.HighWatermarkBeyond(choice.End().Offset); lost {
 		r.findings = append(r.findings, f)
 	}
-	end := &End{p.LogStart(), p.Checkpointed(sidefile.HighWatermarks), HighWatermark, choice.End().Offset, topicID(r.sideFiles, p)}
+	end := &End{p.LogStart(), p.Checkpointed(sidefile.HighWatermarks), HighWatermark, choice.End().Offset, readTopicID(r.sideFiles, p)}
 	if first, _, tiered := p.OffsetsBelowLocal(); tiered {
 		end.LogStart = first
 	}
@@ -142,8 +142,8 @@ func (r *reader) readEnd(topic string, number int32) (*End, error) {
 	return end, r.sideFiles.CheckCheckpoints(p, sidefile.HighWatermarks, sidefile.LogStartOffsets)
 }
 
-// topicID is zero if partition.metadata does not give it.
-func topicID(sideFiles *walk.SideFiles, p *logdir.Partition) kafka.UUID {
+// readTopicID is zero if partition.metadata does not give it.
+func readTopicID(sideFiles *walk.SideFiles, p *logdir.Partition) kafka.UUID {
 	id, _ := kafka.ParseUUID(sideFiles.TopicID(p.Whole()))
 	return id
 }
@@ -169,7 +169,7 @@ func (n *topicNames) nameOf(id kafka.UUID) string {
 		return topic.Name
 	}
 	for n.byID[id] == "" && len(n.unread) > 0 {
-		n.add(topicID(n.sideFiles, n.unread[0]), n.unread[0].Topic)
+		n.add(readTopicID(n.sideFiles, n.unread[0]), n.unread[0].Topic)
 		n.unread = n.unread[1:]
 	}
 	if name := n.byID[id]; name != "" && id != (kafka.UUID{}) {

@@ -55,17 +55,17 @@ func Load(ctx context.Context, options walk.Options, p *logdir.Partition, image 
 	slices.SortFunc(commits, func(a, b Position) int { return cmp.Or(strings.Compare(a.Group, b.Group), a.Compare(b.TopicPartition)) })
 	for _, producer := range slices.Sorted(maps.Keys(r.pendingByProducer)) {
 		for _, s := range r.pendingByProducer[producer] {
-			if i := s.pendingOf(producer); i >= 0 && s.pending[i].replacesStored(s) {
+			if i := s.pendingIndexOf(producer); i >= 0 && s.pending[i].replacesStored(s) {
 				add(&slot{key: s.key, commitValue: s.pending[i].commitValue, metadata: s.pending[i].metadata}, &producer)
 			}
 		}
 	}
-	cannotLoad = slices.DeleteFunc(append(r.findings, r.undecodable...), func(f finding.Finding) bool { return f.Code != finding.CoordinatorCannotLoad })
+	cannotLoad = slices.DeleteFunc(append(r.findings, r.cannotLoad...), func(f finding.Finding) bool { return f.Code != finding.CoordinatorCannotLoad })
 	return commits, cannotLoad, nil
 }
 
-// MovedTo makes the record that gives the commit another offset. Each Kafka from 2.1 on reads it.
-func (c *Position) MovedTo(offset int64, now time.Time) schema.Record {
+// RecordMovingTo makes the record that gives the commit another offset. Each Kafka from 2.1 on reads it.
+func (c *Position) RecordMovingTo(offset int64, now time.Time) schema.Record {
 	return schema.Record{
 		Key: schema.NewMessage("OffsetCommitKey", 0, schema.Fields{
 			"group": schema.StringOf(c.Group), "topic": schema.StringOf(c.Topic), "partition": schema.IntOf(c.Number),

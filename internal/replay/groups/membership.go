@@ -41,8 +41,8 @@ type assignedPartitions struct {
 // topology is a streams group's topology.
 type topology struct {
 	epoch int32
-	// sources holds the topics that each subtopology reads.
-	sources map[string][]string
+	// sourceTopics holds the topics that each subtopology reads.
+	sourceTopics map[string][]string
 }
 
 // addGroup replaces any group of that name.
@@ -104,17 +104,17 @@ func (r *replay) applyRecord(segment *logdir.Segment, it *item, rawKey, rawValue
 	case keyType == "MetadataKey" && it.isTombstone:
 		r.deleteGroup(it, name)
 	case keyType == "MetadataKey":
-		r.rebalance(it, g, intField(value, "epoch", 0))
+		r.setGroupEpoch(it, g, intField(value, "epoch", 0))
 		g.validatedTopologyEpoch = intField(value, "validatedTopologyEpoch", -1)
 	case keyType == "TargetAssignmentMetadataKey":
 		g.targetEpoch = intField(value, "assignmentEpoch", -1)
 	case keyType == "MemberMetadataKey" && it.isTombstone:
-		r.leave(it, g, id)
+		r.removeMember(it, g, id)
 	case keyType == "MemberMetadataKey":
-		m := r.join(it, g, id)
+		m := r.findOrAddMember(it, g, id)
 		m.InstanceID, m.ClientID, m.Host = textField(value, "instanceId"), textField(value, "clientId"), textField(value, "clientHost")
 	case keyType == "CurrentMemberAssignmentKey" && (!it.isTombstone || g.members[id] != nil):
-		r.join(it, g, id).assign(kind, value)
+		r.findOrAddMember(it, g, id).setAssignment(kind, value)
 	case keyType == "TopologyKey":
 		g.topology = readTopology(value)
 	default:
@@ -136,7 +136,7 @@ func (r *replay) checkTypeChange(segment *logdir.Segment, it *item, old *group, 
 	r.findings = append(r.findings, segment.Finding(finding.CoordinatorCannotLoad, message).Offsets(it.recordOffset, it.recordOffset))
 }
 
-func (m *member) assign(kind Type, value *schema.Value) {
+func (m *member) setAssignment(kind Type, value *schema.Value) {
 	list, owner, stable := "assignedPartitions", "topicId", int32(0)
 	if kind == Streams {
 		list, owner, stable = "activeTasks", "subtopologyId", 1
@@ -163,10 +163,10 @@ func readTopology(value *schema.Value) *topology {
 	for _, part := range value.Field("subtopologies").Items {
 		id := textField(&part, "subtopologyId")
 		for _, topic := range part.Field("sourceTopics").Items {
-			t.sources[id] = append(t.sources[id], string(topic.Bytes))
+			t.sourceTopics[id] = append(t.sourceTopics[id], string(topic.Bytes))
 		}
 		for _, topic := range part.Field("repartitionSourceTopics").Items {
-			t.sources[id] = append(t.sources[id], textField(&topic, "name"))
+			t.sourceTopics[id] = append(t.sourceTopics[id], textField(&topic, "name"))
 		}
 	}
 	return t
@@ -195,8 +195,8 @@ func (r *replay) applyClassic(it *item, name string, value *schema.Value) {
 	}
 	// If the previous generation is gone from the log, it is not known which members are new.
 	generation := intField(value, "generation", 0)
-	joinsUnknown := g.Epoch < 0 && generation > 1 && r.lastGap > 0
-	r.rebalance(it, g, generation)
+	joinsUnknown := g.Epoch < 0 && generation > 1 && r.afterLastGap > 0
+	r.setGroupEpoch(it, g, generation)
 	g.ProtocolType, g.Assignor = textField(value, "protocolType"), textField(value, "protocol")
 
 	present := map[string]bool{}
@@ -205,7 +205,7 @@ func (r *replay) applyClassic(it *item, name string, value *schema.Value) {
 		if present[id] = true; joinsUnknown {
 			g.members[id] = new(member)
 		}
-		m := r.join(it, g, id)
+		m := r.findOrAddMember(it, g, id)
 		*m = member{Member: Member{ID: id, ClientID: textField(&listed, "clientId"), Host: textField(&listed, "clientHost"), InstanceID: textField(&listed, "groupInstanceId"), Epoch: -1}}
 		if assignment := listed.Field("assignment"); assignment.Kind == schema.Struct || len(assignment.Bytes) == 0 {
 			m.assigned = readAssignedPartitions(assignment.Field("assignedPartitions"), "topic")
@@ -213,7 +213,7 @@ func (r *replay) applyClassic(it *item, name string, value *schema.Value) {
 	}
 	for _, id := range slices.Sorted(maps.Keys(g.members)) {
 		if !present[id] {
-			r.leave(it, g, id)
+			r.removeMember(it, g, id)
 		}
 	}
 }
@@ -247,8 +247,8 @@ func (g *group) assignment(m *member, names *topicNames) []kafka.TopicPartition 
 	for _, owned := range m.assigned {
 		topics := []string{owned.topicOrSubtopology}
 		switch {
-		case g.Type == Streams && g.topology != nil && g.topology.sources[owned.topicOrSubtopology] != nil:
-			topics = g.topology.sources[owned.topicOrSubtopology]
+		case g.Type == Streams && g.topology != nil && g.topology.sourceTopics[owned.topicOrSubtopology] != nil:
+			topics = g.topology.sourceTopics[owned.topicOrSubtopology]
 		case g.Type == Consumer || g.Type == Share:
 			topics[0] = names.nameOf(kafka.UUID([]byte(owned.topicOrSubtopology)))
 		}

@@ -10,8 +10,8 @@ import (
 	"kseg/internal/finding"
 )
 
-// listedNames is how many groups or partitions a message names.
-const listedNames = 8
+// maxListedNames is how many groups or partitions a message names.
+const maxListedNames = 8
 
 // partitionFor follows GroupCoordinatorService.partitionFor, which uses Java's hash of the name.
 func partitionFor(group string, partitions int) int32 {
@@ -61,7 +61,7 @@ func (r *reader) checkPlacement() {
 	}
 	for _, source := range r.Sources {
 		if p, names := source.Partition, misplaced[source]; names != nil {
-			message := "The coordinator would not find these groups' records in this partition: " + finding.JoinFirst(names, listedNames) + "."
+			message := "The coordinator would not find these groups' records in this partition: " + finding.JoinFirst(names, maxListedNames) + "."
 			r.findings = append(r.findings, p.Finding(finding.GroupMisplaced, p.Path(), message))
 		}
 	}
@@ -105,7 +105,7 @@ func (r *reader) warnUnread(what, topic string, numbers []int32) {
 		names = append(names, strconv.Itoa(int(number)))
 	}
 	if names != nil {
-		r.warnIncomplete(fmt.Sprintf("%s may be missing. These partitions of %s are not among the paths: %s.", what, topic, finding.JoinFirst(names, listedNames)))
+		r.warnIncomplete(fmt.Sprintf("%s may be missing. These partitions of %s are not among the paths: %s.", what, topic, finding.JoinFirst(names, maxListedNames)))
 	}
 }
 

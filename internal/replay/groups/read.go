@@ -76,7 +76,7 @@ func (a *Answer) KeepPartitions(wanted func(kafka.TopicPartition) bool) {
 
 // GroupToReset picks, after a Request for one group, the group whose commits go into a file for
 // kafka-consumer-groups.sh --reset-offsets. It returns nil if there is none.
-func (a *Answer) ResetGroup() (*Group, error) {
+func (a *Answer) GroupToReset() (*Group, error) {
 	found := a.Groups
 	if i := slices.IndexFunc(found, func(g *Group) bool { return g.CoordinatorPartition == g.Source.Partition.Number }); i >= 0 {
 		found = found[i : i+1]
@@ -131,7 +131,7 @@ func Read(ctx context.Context, options walk.Options, found logdir.Found, request
 	r.names = &topicNames{r.image, r.sideFiles, map[kafka.UUID]string{}, found.Partitions}
 	// Even for one group every partition is read, since its records may be in the wrong one.
 	for _, copies := range partitions {
-		if err := r.readOffsets(ctx, copies); err != nil {
+		if err := r.readOffsetsPartition(ctx, copies); err != nil {
 			return nil, err
 		}
 	}
@@ -142,7 +142,7 @@ func Read(ctx context.Context, options walk.Options, found logdir.Found, request
 	if err := r.readShares(ctx); err != nil {
 		return nil, err
 	}
-	if err := r.finish(); err != nil {
+	if err := r.completeAnswer(); err != nil {
 		return nil, err
 	}
 	return &r.Answer, r.report()
@@ -188,16 +188,16 @@ func numbersOf(partitions [][]*logdir.Partition) (numbers []int32) {
 // reported even if another is used.
 func replayBest[R any](r *reader, copies []*logdir.Partition, replay func(cluster.Replica) (R, *pendingFindings, error)) (R, error) {
 	var best *pendingFindings
-	return cluster.ReadBest(cluster.Rank(copies, r.image.Leader(copies[0].Topic, copies[0].Number)), func(replica cluster.Replica) (R, cluster.ReadOutcome, error) {
+	return cluster.ReadBest(cluster.Rank(copies, r.image.Leader(copies[0].Topic, copies[0].Number)), func(replica cluster.Replica) (R, cluster.ReadResult, error) {
 		result, own, err := replay(replica)
 		if best = cmp.Or(best, own); own != best {
 			own.findings, own.failures = slices.Concat(best.findings, own.findings), best.failures
 		}
-		return result, cluster.ReadOutcome{End: replica.End, Incomplete: own.incomplete}, err
+		return result, cluster.ReadResult{End: replica.End, Incomplete: own.incomplete}, err
 	})
 }
 
-func (r *reader) readOffsets(ctx context.Context, copies []*logdir.Partition) error {
+func (r *reader) readOffsetsPartition(ctx context.Context, copies []*logdir.Partition) error {
 	best, err := replayBest(r, copies, func(choice cluster.Replica) (*replay, *pendingFindings, error) {
 		pass, err := r.replayOffsets(ctx, choice)
 		return pass, &pass.pendingFindings, err
@@ -206,15 +206,15 @@ func (r *reader) readOffsets(ctx context.Context, copies []*logdir.Partition) er
 		return err
 	}
 	source := best.source()
-	r.Changes = append(r.Changes, best.history(source)...)
-	r.groups = append(r.groups, best.result(source)...)
+	r.Changes = append(r.Changes, best.reliableChanges(source)...)
+	r.groups = append(r.groups, best.wantedGroups(source)...)
 	r.addSource(source, best.pendingFindings)
 	return r.sideFiles.CheckCheckpoints(source.Partition, sidefile.LogStartOffsets, sidefile.CleanerOffsets)
 }
 
 // addSource reports the unreadable files at once, and leaves the findings for report.
 func (r *reader) addSource(source *Source, found pendingFindings) {
-	source.pending, source.Incomplete = found, found.incomplete
+	source.pendingFindings, source.Incomplete = found, found.incomplete
 	source.OutOfSync = r.image.OutOfSync(source.Partition.Topic, source.Partition.Number, source.NodeID)
 	r.Sources = append(r.Sources, source)
 	for _, err := range found.failures {
@@ -225,7 +225,7 @@ func (r *reader) addSource(source *Source, found pendingFindings) {
 // replayOffsets replays a log, and does so again if a transaction's marker was lost to damage.
 func (r *reader) replayOffsets(ctx context.Context, choice cluster.Replica) (*replay, error) {
 	first := newReplay(r.request, choice, r.names)
-	if err := first.run(ctx, r.options); err != nil || !first.incomplete || !first.transactional || len(first.failures) > 0 {
+	if err := first.run(ctx, r.options); err != nil || !first.incomplete || !first.sawTransactionalCommit || len(first.failures) > 0 {
 		return first, err
 	}
 	options := r.options
@@ -282,7 +282,7 @@ func (r *reader) readShares(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		r.addSource(&best.source, best.pendingFindings)
+		r.addSource(&best.replayedLog, best.pendingFindings)
 		for key, commit := range best.startOffsets {
 			if g := byName[key.group]; g != nil && commit.Offset >= 0 {
 				commit.Topic = r.names.nameOf(key.topicID)
@@ -299,12 +299,12 @@ func (r *reader) readShares(ctx context.Context) error {
 	return nil
 }
 
-func (r *reader) finish() error {
+func (r *reader) completeAnswer() error {
 	r.Incomplete = slices.ContainsFunc(r.Sources, func(s *Source) bool { return s.Incomplete })
-	shortest := slices.MaxFunc(r.Sources, func(a, b *Source) int { return cmp.Compare(a.Earliest, b.Earliest) })
-	if p := shortest.Partition; r.request.At != nil && *r.request.At < shortest.Earliest {
+	shortest := slices.MaxFunc(r.Sources, func(a, b *Source) int { return cmp.Compare(a.EarliestStateTime, b.EarliestStateTime) })
+	if p := shortest.Partition; r.request.At != nil && *r.request.At < shortest.EarliestStateTime {
 		r.TooEarly, r.Changes = true, nil
-		r.findings = slices.Insert(r.findings, 0, p.Finding(finding.HistoryGone, p.Path(), metadata.TooEarlyMessage(shortest.Earliest)))
+		r.findings = slices.Insert(r.findings, 0, p.Finding(finding.HistoryGone, p.Path(), metadata.TooEarlyMessage(shortest.EarliestStateTime)))
 		return nil
 	}
 	for _, g := range r.groups {
@@ -330,7 +330,7 @@ func (r *reader) finish() error {
 func (r *reader) report() error {
 	var all []finding.Finding
 	for _, source := range r.Sources {
-		all = append(all, source.pending.findings...)
+		all = append(all, source.pendingFindings.findings...)
 		if p := source.Partition; source.OutOfSync {
 			message := fmt.Sprintf("Node %d's replica had fallen out of sync, so what node %d has written since offset %d is missing.",
 				source.NodeID, r.image.Leader(p.Topic, p.Number), source.Offset)

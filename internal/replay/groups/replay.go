@@ -30,7 +30,7 @@ type pendingFindings struct {
 	// skipped says that a record was reported as skipped.
 	skipped bool
 	// cannotLoad has the finding for the first record that CoordinatorLoaderImpl fails to decode, if there is one.
-	undecodable []finding.Finding
+	cannotLoad []finding.Finding
 }
 
 func (c *pendingFindings) Finding(f finding.Finding) error {
@@ -44,13 +44,13 @@ func (c *pendingFindings) Failure(err error) {
 	c.failures, c.incomplete = append(c.failures, err), true
 }
 
-// skip reports the first record that cannot be decoded. An unknown type leaves the
+// noteSkippedRecord reports the first record that cannot be decoded. An unknown type leaves the
 // answer complete, since CoordinatorLoaderImpl skips it too.
-func (c *pendingFindings) skip(segment *logdir.Segment, offset int64, cause error) {
+func (c *pendingFindings) noteSkippedRecord(segment *logdir.Segment, offset int64, cause error) {
 	unknown, isUnknown := errors.AsType[*schema.UnknownError](cause)
-	if !isUnknown && c.undecodable == nil {
+	if !isUnknown && c.cannotLoad == nil {
 		message := fmt.Sprintf("The coordinator fails at this record, and serves none of this partition's groups: %v.", cause)
-		c.undecodable = append(c.undecodable, segment.Finding(finding.CoordinatorCannotLoad, message).Offsets(offset, offset))
+		c.cannotLoad = append(c.cannotLoad, segment.Finding(finding.CoordinatorCannotLoad, message).Offsets(offset, offset))
 	}
 	if c.incomplete = c.incomplete || !isUnknown || unknown.Type != ""; !c.skipped {
 		message := fmt.Sprintf("Ignored this record, and any others that cannot be decoded: %v.", cause)
@@ -78,28 +78,28 @@ type replay struct {
 	pendingByProducer map[int64][]*slot
 	decoder           schema.Decoder
 	changes           []Change
-	// transactional says that a commit was part of a transaction.
-	transactional bool
+	// sawTransactionalCommit says that a commit was part of a transaction.
+	sawTransactionalCommit bool
 	// loadFails says that a record was reported which the coordinator refuses.
 	loadFails bool
 	// lastRecordTime is the time of the last record that was read, even if that is after untilTime.
-	lastRecordTime, lastTime, lastOffset int64
+	lastRecordTime, lastAppliedTime, lastAppliedOffset int64
 
 	segment *logdir.Segment
 	// lastBatchOffset and lastBatchTime are those of the last batch up to untilTime, whichever groups it belongs to.
 	// They are set only if one group is wanted.
-	batchOffset, batchTime int64
+	lastBatchOffset, lastBatchTime int64
 	// nextOffset is the offset that should come next. afterDamage says that damage explains a gap there.
-	next        int64
+	nextOffset  int64
 	afterDamage bool
-	// lastGap is the offset after the last missing one. lastCleaned is the offset after the
-	// last that the cleaner may have removed, and historyFrom the time of the batch there.
-	lastGap, lastCleaned, historyFrom int64
+	// afterLastGap is the offset after the last missing one. afterLastCleaned is the offset after the
+	// last that the cleaner may have removed, and allRecordsSince the time of the batch there.
+	afterLastGap, afterLastCleaned, allRecordsSince int64
 	// firstDirty is the cleaner's checkpoint. cleanedTime is the latest timestamp below
 	// it, and closedTime the latest before the active segment.
 	firstDirty, cleanedTime, closedTime int64
-	// openSinceCleaned holds the producers with a transaction open that began below firstDirty.
-	openSinceCleaned map[int64]bool
+	// openBelowFirstDirty holds the producers with a transaction open that began below firstDirty.
+	openBelowFirstDirty map[int64]bool
 }
 
 func newReplay(request *Request, choice cluster.Replica, names *topicNames) *replay {
@@ -107,8 +107,8 @@ func newReplay(request *Request, choice cluster.Replica, names *topicNames) *rep
 	r := &replay{
 		request: request, replica: choice, partition: p, names: names, untilTime: math.MaxInt64,
 		table: newTable(), groups: map[string]*group{}, pendingByProducer: map[int64][]*slot{}, decoder: schema.Decoder{Lenient: true},
-		lastRecordTime: -1, lastTime: -1, lastOffset: -1, historyFrom: -1, cleanedTime: -1, closedTime: -1,
-		firstDirty: p.Checkpointed(sidefile.CleanerOffsets), openSinceCleaned: map[int64]bool{},
+		lastRecordTime: -1, lastAppliedTime: -1, lastAppliedOffset: -1, allRecordsSince: -1, cleanedTime: -1, closedTime: -1,
+		firstDirty: p.Checkpointed(sidefile.CleanerOffsets), openBelowFirstDirty: map[int64]bool{},
 	}
 	if request.At != nil {
 		r.untilTime = *request.At
@@ -119,13 +119,13 @@ func newReplay(request *Request, choice cluster.Replica, names *topicNames) *rep
 func (r *replay) run(ctx context.Context, options walk.Options) error {
 	start := r.partition.LogStart()
 	pass := walk.Partitions{
-		Visit: func(*logdir.Partition) walk.Visitor { return r },
+		NewVisitor: func(*logdir.Partition) walk.Visitor { return r },
 		NewExtractor: func(flush func() error) walk.Extractor {
-			return &extractor{replay: r, flush: flush, table: r.table, group: r.request.Group, from: start}
+			return &extractor{replay: r, flush: flush, table: r.table, onlyGroup: r.request.Group, logStart: start}
 		},
 	}
-	if r.next = max(0, start); start > 0 {
-		r.lastGap, r.lastCleaned, r.incomplete = start, start, true
+	if r.nextOffset = max(0, start); start > 0 {
+		r.afterLastGap, r.afterLastCleaned, r.incomplete = start, start, true
 		message := fmt.Sprintf("The log starts at offset %d, though compaction never moves the log start offset. Groups and commits that were last written before that offset are missing.", start)
 		r.findings = append(r.findings, r.partition.Finding(finding.CoordinatorLogTrimmed, r.partition.Path(), message).Offsets(0, start-1))
 	}
@@ -148,15 +148,15 @@ func (r *replay) Batch(b *walk.Batch) error {
 		r.afterDamage = true
 		return nil
 	}
-	if b.LastOffset < r.next {
+	if b.LastOffset < r.nextOffset {
 		return nil
 	}
 	r.noteGapBefore(b.BaseOffset)
 	if int64(b.Count) <= b.LastOffset-b.BaseOffset {
-		r.lastGap, r.lastCleaned = b.LastOffset+1, b.LastOffset+1
+		r.afterLastGap, r.afterLastCleaned = b.LastOffset+1, b.LastOffset+1
 	}
-	if b.BaseOffset <= r.lastCleaned && r.lastCleaned > 0 {
-		r.historyFrom = b.MaxTimestamp
+	if b.BaseOffset <= r.afterLastCleaned && r.afterLastCleaned > 0 {
+		r.allRecordsSince = b.MaxTimestamp
 	}
 	if b.BaseOffset < r.firstDirty {
 		r.cleanedTime = max(r.cleanedTime, b.MaxTimestamp)
@@ -165,24 +165,24 @@ func (r *replay) Batch(b *walk.Batch) error {
 		r.closedTime = max(r.closedTime, b.MaxTimestamp)
 	}
 	if r.request.Group != nil && b.MaxTimestamp <= r.untilTime {
-		r.batchOffset, r.batchTime = b.LastOffset, b.MaxTimestamp
+		r.lastBatchOffset, r.lastBatchTime = b.LastOffset, b.MaxTimestamp
 	}
-	r.next, r.afterDamage = b.LastOffset+1, false
+	r.nextOffset, r.afterDamage = b.LastOffset+1, false
 	return nil
 }
 
 func (r *replay) noteGapBefore(offset int64) {
-	if offset <= r.next {
+	if offset <= r.nextOffset {
 		return
 	}
-	switch r.lastGap = offset; {
+	switch r.afterLastGap = offset; {
 	case r.afterDamage:
 	case r.firstDirty >= 0 && offset > r.firstDirty:
-		first := max(r.next, r.firstDirty)
+		first := max(r.nextOffset, r.firstDirty)
 		message := fmt.Sprintf("%d offsets are missing beyond offset %d, where the log cleaner has stopped.", offset-first, r.firstDirty)
 		_ = r.pendingFindings.Finding(r.segment.Finding(finding.OffsetGap, message).Offsets(first, offset-1).With(finding.NeverCompacted))
 	default:
-		r.lastCleaned = offset
+		r.afterLastCleaned = offset
 	}
 }
 
@@ -195,22 +195,22 @@ func (r *replay) End(offsets *walk.Offsets) error {
 
 // source gives the offsets and times that the replay covers.
 func (r *replay) source() *Source {
-	s := &Source{Replica: r.replica, Offset: r.lastOffset, Timestamp: r.lastTime, Earliest: -1, HistoryFrom: r.historyFrom}
-	if r.request.Group != nil && r.batchTime > 0 && r.batchOffset > s.Offset {
-		s.Offset, s.Timestamp = r.batchOffset, r.batchTime
+	s := &Source{Replica: r.replica, Offset: r.lastAppliedOffset, Timestamp: r.lastAppliedTime, EarliestStateTime: -1, AllRecordsSince: r.allRecordsSince}
+	if r.request.Group != nil && r.lastBatchTime > 0 && r.lastBatchOffset > s.Offset {
+		s.Offset, s.Timestamp = r.lastBatchOffset, r.lastBatchTime
 	}
 	// The cleaner removes a record once a later one has its key. So the state is
 	// right only from the last record that the cleaner has seen.
-	if r.lastCleaned > 0 {
-		if s.Earliest = r.cleanedTime; r.firstDirty < r.lastCleaned {
-			s.Earliest = max(r.closedTime, r.historyFrom)
+	if r.afterLastCleaned > 0 {
+		if s.EarliestStateTime = r.cleanedTime; r.firstDirty < r.afterLastCleaned {
+			s.EarliestStateTime = max(r.closedTime, r.allRecordsSince)
 		}
 	}
 	return s
 }
 
-// result lists the wanted groups. Their assignments are named later, when all topic names are known.
-func (r *replay) result(source *Source) (found []*group) {
+// wantedGroups lists the wanted groups. Their assignments are named later, when all topic names are known.
+func (r *replay) wantedGroups(source *Source) (found []*group) {
 	for e := range r.table.all {
 		s := e.slot
 		if !s.hasCommit && len(s.pending) == 0 {
@@ -221,7 +221,7 @@ func (r *replay) result(source *Source) (found []*group) {
 		if g == nil {
 			g = r.addGroup(name, Classic)
 		}
-		if g.Pending += len(s.pending); s.hasCommit {
+		if g.PendingCommits += len(s.pending); s.hasCommit {
 			g.Commits = append(g.Commits, Commit{
 				TopicPartition: kafka.TopicPartition{Topic: topic, Number: number},
 				Offset:         s.offset, Timestamp: s.timestamp, Metadata: s.metadata, topicID: s.topicID,

@@ -49,8 +49,8 @@ type table struct {
 	seed  maphash.Seed
 	cells atomic.Pointer[[]atomic.Pointer[entry]]
 	// The padding keeps usedCells off the cache line that every look-up reads.
-	_    [64]byte
-	used int
+	_         [64]byte
+	usedCells int
 }
 
 const minCells = 64
@@ -61,29 +61,29 @@ func newTable() *table {
 	return t
 }
 
-// lookupBatch is how many keys are looked up together.
-const lookupBatch = 32
+// keysPerLookup is how many keys are looked up together.
+const keysPerLookup = 32
 
 // findEach gives the slot of each key, or nil. It may miss a slot that is being added, and may give one that is being
 // dropped. A look-up is three dependent reads from memory. Each loop does one of them for all the keys, so that the
 // cache misses overlap.
-func (t *table) findEach(keys *[lookupBatch][]byte) (slots [lookupBatch]*slot) {
+func (t *table) findEach(keys *[keysPerLookup][]byte) (slots [keysPerLookup]*slot) {
 	cells := *t.cells.Load()
-	var hashes [lookupBatch]uint64
-	var entries [lookupBatch]*entry
+	var hashes [keysPerLookup]uint64
+	var entries [keysPerLookup]*entry
 	for i, key := range keys {
 		hashes[i] = maphash.Bytes(t.seed, key)
 	}
 	for i, hash := range hashes {
 		entries[i] = cells[hash&uint64(len(cells)-1)].Load()
 	}
-	var matches [lookupBatch]uint64
+	var matches [keysPerLookup]uint64
 	for i, e := range entries {
 		if e != nil {
 			matches[i] = e.hash
 		}
 	}
-	var ends [lookupBatch]byte
+	var ends [keysPerLookup]byte
 	for i, e := range entries {
 		if matches[i] != hashes[i] && e != nil {
 			e = probe(cells, hashes[i], keys[i])
@@ -115,13 +115,13 @@ func (t *table) findOrAdd(key []byte) *slot {
 	if e := probe(*t.cells.Load(), hash, key); e != nil {
 		return e.slot
 	}
-	if t.used*3 >= len(*t.cells.Load()) {
+	if t.usedCells*3 >= len(*t.cells.Load()) {
 		t.rebuild()
 	}
 	s := &slot{key: string(key)}
 	e := &entry{hash, s.key, s}
 	insert(*t.cells.Load(), e)
-	t.used++
+	t.usedCells++
 	return e.slot
 }
 
@@ -136,14 +136,14 @@ func insert(cells []atomic.Pointer[entry], e *entry) {
 
 // rebuild makes room, and drops the slots that hold nothing, so that memory grows only with the live commits.
 func (t *table) rebuild() {
-	t.used = 0
+	t.usedCells = 0
 	for e := range t.all {
 		if e.slot.evicted = !e.slot.hasCommit && !e.slot.commitRemoved && len(e.slot.pending) == 0; !e.slot.evicted {
-			t.used++
+			t.usedCells++
 		}
 	}
 	size := minCells
-	for size < 5*t.used {
+	for size < 5*t.usedCells {
 		size *= 2
 	}
 	cells := make([]atomic.Pointer[entry], size)

@@ -69,10 +69,10 @@ func parseCommit(value []byte, p *commitValue) (text []byte, ok bool) {
 		p.topicID = kafka.UUID(rest[3:])
 		return text, true
 	}
-	return text, parseTags(rest, p)
+	return text, parseTaggedFields(rest, p)
 }
 
-func parseTags(b []byte, p *commitValue) bool {
+func parseTaggedFields(b []byte, p *commitValue) bool {
 	c := format.NewCursor(b)
 	for count := c.Uvarint(); count > 0 && c.Err() == nil; count-- {
 		tag := c.Uvarint()

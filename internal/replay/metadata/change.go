@@ -83,8 +83,8 @@ func idsValue(ids []kafka.UUID) Value {
 	return Text(strings.Join(IDStrings(ids), ","))
 }
 
-// Display is the setting's value, or that it is hidden.
-func (s Setting) Display() Value {
+// DisplayValue is the setting's value, or that it is hidden.
+func (s Setting) DisplayValue() Value {
 	if s.Sensitive {
 		return Hidden()
 	}

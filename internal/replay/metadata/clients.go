@@ -130,7 +130,7 @@ func (d *delta) setQuota(r *schema.Value) {
 	d.noteChange(Subject{Kind: QuotaSubject, Name: key.entity.String()}, key.name, from, to)
 }
 
-type credential struct{ user, mechanism string }
+type credentialKey struct{ user, mechanism string }
 
 // User is a SCRAM credential, without its salt and keys.
 type User struct {
@@ -146,7 +146,7 @@ func (m *Image) Users() []User {
 }
 
 func (d *delta) setCredential(r *schema.Value, remove bool) {
-	key := credential{textOf(r, "name"), enumName(r.Field("mechanism"), "", "SCRAM-SHA-256", "SCRAM-SHA-512")}
+	key := credentialKey{textOf(r, "name"), enumName(r.Field("mechanism"), "", "SCRAM-SHA-256", "SCRAM-SHA-512")}
 	from, to := d.missingValue(), None()
 	if _, set := d.users[key]; set {
 		from = Hidden()

@@ -88,14 +88,14 @@ func (d *delta) setSetting(r *schema.Value) {
 	settings := d.settings[owner]
 	i, set := searchSettings(settings, name)
 	if set {
-		from, settings = settings[i].Display(), slices.Delete(settings, i, i+1)
+		from, settings = settings[i].DisplayValue(), slices.Delete(settings, i, i+1)
 	}
 	if value := r.Field("value"); value.Kind == schema.String {
 		setting := Setting{Name: name, Sensitive: Sensitive(owner.Type, name)}
 		if !setting.Sensitive {
 			setting.Value = string(value.Bytes)
 		}
-		settings, to = slices.Insert(settings, i, setting), setting.Display()
+		settings, to = slices.Insert(settings, i, setting), setting.DisplayValue()
 	}
 	if d.settings[owner] = settings; len(settings) == 0 {
 		delete(d.settings, owner)

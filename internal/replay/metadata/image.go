@@ -27,7 +27,7 @@ type Image struct {
 	features    map[string]Feature
 	acls        map[kafka.UUID]ACL
 	quotas      map[quotaKey]Quota
-	users       map[credential]User
+	users       map[credentialKey]User
 }
 
 // NewImage makes the image of an empty cluster.
@@ -35,7 +35,7 @@ func NewImage() *Image {
 	return &Image{
 		topics: map[string]*Topic{}, topicsByID: map[kafka.UUID]*Topic{}, settings: map[Resource][]Setting{},
 		brokers: map[int32]*Broker{}, controllers: map[int32]*Controller{}, features: map[string]Feature{},
-		acls: map[kafka.UUID]ACL{}, quotas: map[quotaKey]Quota{}, users: map[credential]User{},
+		acls: map[kafka.UUID]ACL{}, quotas: map[quotaKey]Quota{}, users: map[credentialKey]User{},
 	}
 }
 

@@ -95,9 +95,9 @@ func (d *delta) unregisterBroker(r *schema.Value) {
 // brokerChange is a change of a broker's registration. As in Kafka, fence is 1 to fence, -1 to unfence and 0 to leave
 // alone. Empty directories leave those alone.
 type brokerChange struct {
-	id, fence   int64
-	shutDown    bool
-	directories []kafka.UUID
+	id, fence      int64
+	startsShutdown bool
+	directories    []kafka.UUID
 }
 
 func (d *delta) changeBroker(change brokerChange) {
@@ -115,7 +115,7 @@ func (d *delta) changeBroker(change brokerChange) {
 		d.noteChange(subject, "fenced", boolValue(b.Fenced), boolValue(change.fence > 0))
 		b.Fenced = change.fence > 0
 	}
-	if change.shutDown {
+	if change.startsShutdown {
 		d.noteChange(subject, "shuttingDown", boolValue(b.ShuttingDown), boolValue(true))
 		b.ShuttingDown = true
 	}

@@ -34,10 +34,10 @@ func (s *State) KnownVoters() []int32 {
 // that offset, and Raft counts only replicas that have the latest epoch.
 func (s *State) raiseCommitted(replicas []cluster.Replica) {
 	if len(s.Voters) == 1 {
-		s.Committed = s.Offset
+		s.CommittedOffset = s.Offset
 	}
 	majority := len(s.Voters)/2 + 1
-	if s.Committed == s.Offset || len(replicas) < majority {
+	if s.CommittedOffset == s.Offset || len(replicas) < majority {
 		return
 	}
 	epoch, endOf := s.Source.End().Epoch, map[int32]int64{}
@@ -47,6 +47,6 @@ func (s *State) raiseCommitted(replicas []cluster.Replica) {
 		}
 	}
 	if ends := slices.Sorted(maps.Values(endOf)); len(ends) >= majority {
-		s.Committed = max(s.Committed, min(s.Offset, ends[len(ends)-majority]-1))
+		s.CommittedOffset = max(s.CommittedOffset, min(s.Offset, ends[len(ends)-majority]-1))
 	}
 }

@@ -46,12 +46,12 @@ type State struct {
 	// Offset and Timestamp are those of the last record that was applied to the image.
 	Offset, Timestamp int64
 	// CommittedOffset is the last offset, up to Offset, that the disks prove committed.
-	Committed int64
+	CommittedOffset int64
 	// FirstOffset and FirstTimestamp are those of the first record read from the log.
 	FirstOffset, FirstTimestamp int64
-	// OpenTransaction is where a metadata transaction began that has not ended,
+	// OpenTransactionStart is where a metadata transaction began that has not ended,
 	// and whose records are therefore left out.
-	OpenTransaction int64
+	OpenTransactionStart int64
 	// SkippedRecords counts the records that kseg could not decode, or not in full.
 	SkippedRecords int64
 	// Incomplete says that records are missing from the image. Damaged says that damage
@@ -62,8 +62,8 @@ type State struct {
 	ContinuesAfterAt, EndsBeforeAt bool
 	// TooEarly says that the earliest state on the disks, at EarliestStateTime, is after Request.At.
 	// The image is then empty.
-	TooEarly bool
-	Earliest int64
+	TooEarly          bool
+	EarliestStateTime int64
 	// Quorum is the latest in any quorum-state. With ContinuesAfterAt, it is the quorum that the log shows at that
 	// time.
 	Quorum sidefile.QuorumState
@@ -87,18 +87,18 @@ func Read(ctx context.Context, options walk.Options, disks *cluster.Cluster, req
 	reporter, quorum := request.Reporter, latestQuorum(copies)
 	replicas := cluster.Rank(copies, quorum.Leader)
 	var best *State
-	state, err := cluster.ReadBest(replicas, func(replica cluster.Replica) (*State, cluster.ReadOutcome, error) {
+	state, err := cluster.ReadBest(replicas, func(replica cluster.Replica) (*State, cluster.ReadResult, error) {
 		state, err := replayCopy(ctx, options, replica, quorum, request)
 		if err != nil {
-			return nil, cluster.ReadOutcome{}, err
+			return nil, cluster.ReadResult{}, err
 		}
 		if best = cmp.Or(best, state); state.TooEarly {
-			best.Earliest = min(best.Earliest, state.Earliest)
+			best.EarliestStateTime = min(best.EarliestStateTime, state.EarliestStateTime)
 		}
 		// Changes that were passed to OnChange cannot be taken back, so no other replica is tried.
 		incomplete := request.OnChange == nil && (state.Incomplete || state.TooEarly)
 		state.Damaged, request.Reporter = best.Damaged, walk.FailuresOnly{Reporter: request.Reporter}
-		return state, cluster.ReadOutcome{End: state.end, Incomplete: incomplete}, nil
+		return state, cluster.ReadResult{End: state.end, Incomplete: incomplete}, nil
 	})
 	if err != nil {
 		return nil, err
@@ -106,7 +106,7 @@ func Read(ctx context.Context, options walk.Options, disks *cluster.Cluster, req
 	state.ClusterID = disks.ID
 	state.raiseCommitted(replicas)
 	if p := state.Source.Partition; state.TooEarly {
-		err = reporter.Finding(p.Finding(finding.HistoryGone, p.Path(), TooEarlyMessage(state.Earliest)))
+		err = reporter.Finding(p.Finding(finding.HistoryGone, p.Path(), TooEarlyMessage(state.EarliestStateTime)))
 	}
 	return state, err
 }

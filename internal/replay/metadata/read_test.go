@@ -122,8 +122,8 @@ func TestOnlyEndedTransactionsCount(t *testing.T) {
 	d := newDisks(t)
 	r := topics("abcd")
 	d.log(1, 0, kraft.Begin(), r[0], kraft.End(), kraft.Begin(), r[1], kraft.Abort(), r[2], kraft.Begin(), r[3])
-	if state := d.expect(Request{}, "a c"); state.OpenTransaction != 7 {
-		t.Errorf("the open transaction began at %d", state.OpenTransaction)
+	if state := d.expect(Request{}, "a c"); state.OpenTransactionStart != 7 {
+		t.Errorf("the open transaction began at %d", state.OpenTransactionStart)
 	}
 	d.expect(at(1), "")
 	d.expect(at(2), "a")
@@ -169,8 +169,8 @@ func TestAtGoesByTheTimeOfTheChangesInASnapshot(t *testing.T) {
 	d.expect(at(5), "a b c d e f")
 	d.expect(at(3), "a b c d")
 	d.expect(at(2), "a b c")
-	if state := d.expect(at(1), "TOO-EARLY history-gone"); state.Earliest != kraft.TimeOf(2) {
-		t.Errorf("the earliest time is %d", state.Earliest)
+	if state := d.expect(at(1), "TOO-EARLY history-gone"); state.EarliestStateTime != kraft.TimeOf(2) {
+		t.Errorf("the earliest time is %d", state.EarliestStateTime)
 	}
 }
 
@@ -252,12 +252,12 @@ func TestTheLeadersCopyAndWhatAMajorityHolds(t *testing.T) {
 	d := newDisks(t)
 	d.log(1, 0, topics("abc")...)
 	d.quorum(1, 2, 1)
-	if state := d.expect(Request{}, "a b c"); state.Committed != -1 {
-		t.Errorf("one copy proves offset %d", state.Committed)
+	if state := d.expect(Request{}, "a b c"); state.CommittedOffset != -1 {
+		t.Errorf("one copy proves offset %d", state.CommittedOffset)
 	}
 	d.log(2, 0, topics("abcd")...)
 	d.log(3, 0, topics("a")...)
-	if state := d.expect(Request{}, "a b c d"); state.Committed != 2 || state.Source.NodeID != 2 || state.Source.Reason != cluster.LeadersCopy {
+	if state := d.expect(Request{}, "a b c d"); state.CommittedOffset != 2 || state.Source.NodeID != 2 || state.Source.Reason != cluster.LeadersCopy {
 		t.Errorf("got %+v", state)
 	}
 	d.edit(logtest.Path(d.dir(2), 0, ".log"), flipAt(160))
@@ -324,7 +324,7 @@ func FuzzRecords(f *testing.F) {
 			r.delta.nextSnapshot = NewImage()
 		}
 		for _, v := range [][]byte{kraft.Topic("a", 1), kraft.Partition(1, 0, 1), value, value} {
-			if err := r.applyValue(entry{value: v, segment: &logdir.Segment{Partition: &logdir.Partition{}}}); err != nil {
+			if err := r.applyValue(keptRecord{value: v, segment: &logdir.Segment{Partition: &logdir.Partition{}}}); err != nil {
 				t.Fatal(err)
 			}
 		}

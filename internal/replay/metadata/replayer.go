@@ -25,13 +25,15 @@ var errPastAt = errors.New("the record is later than the time asked for")
 const maxSkipReports = 10
 
 // keptRecord is a record that can be kept after its batch has gone, once its value is cloned.
-type entry struct {
+type keptRecord struct {
 	offset, timestamp int64
 	value             []byte
 	segment           *logdir.Segment
 }
 
-func entryOf(r *walk.Record) entry { return entry{r.Offset, r.Timestamp, r.Value, r.Segment} }
+func keptRecordOf(r *walk.Record) keptRecord {
+	return keptRecord{r.Offset, r.Timestamp, r.Value, r.Segment}
+}
 
 // replayer applies records to a State, and notes there what the findings mean for it.
 type replayer struct {
@@ -46,14 +48,14 @@ type replayer struct {
 	snapshotEpoch int32
 	// lastLeader is the leader in the last LeaderChange record, or -1.
 	lastLeader int32
-	// next is the offset that must come next, since this log is never compacted.
-	next int64
+	// nextOffset is the offset that must come next, since this log is never compacted.
+	nextOffset int64
 	// gapExplained says that a finding was reported for a gap at nextOffset.
 	gapExplained bool
-	// inTransaction holds the records of the open transaction.
-	inTransaction []entry
+	// transactionRecords holds the records of the open transaction.
+	transactionRecords []keptRecord
 	// current is the record being applied, and onChangeErr the first error of request.OnChange.
-	current     entry
+	current     keptRecord
 	onChangeErr error
 	// lastContradiction is why the last record that could not follow those before it could not.
 	lastContradiction string
@@ -63,7 +65,7 @@ func newReplayer(source cluster.Replica, quorum sidefile.QuorumState, request Re
 	request.setDefaults()
 	state := &State{
 		Image: NewImage(), Source: source, Quorum: quorum, Voters: quorum.Voters, lastEpoch: -1,
-		Offset: -1, Timestamp: -1, Committed: -1, FirstOffset: -1, FirstTimestamp: -1, OpenTransaction: -1, Earliest: -1,
+		Offset: -1, Timestamp: -1, CommittedOffset: -1, FirstOffset: -1, FirstTimestamp: -1, OpenTransactionStart: -1, EarliestStateTime: -1,
 	}
 	return &replayer{State: state, delta: delta{Image: state.Image}, request: request, lastLeader: NoLeader, snapshotEpoch: math.MinInt32}
 }
@@ -76,10 +78,10 @@ func (r *replayer) replayLog(ctx context.Context, options walk.Options) error {
 			return err
 		}
 	}
-	_, err := walk.Replay(ctx, options, p, walk.Bounds{From: r.next, To: math.MaxInt64}, r, r.apply)
+	_, err := walk.Replay(ctx, options, p, walk.Bounds{From: r.nextOffset, To: math.MaxInt64}, r, r.apply)
 	// The newest snapshot shows how far the log was committed, even if the replay did not use it.
 	snapshotEnd := p.KRaftSnapshotEnd()
-	r.Committed = min(r.Offset, snapshotEnd-1)
+	r.CommittedOffset = min(r.Offset, snapshotEnd-1)
 	if r.ContinuesAfterAt = errors.Is(err, errPastAt); r.ContinuesAfterAt {
 		if r.Quorum.Epoch != r.lastEpoch {
 			r.Quorum = sidefile.QuorumState{Leader: r.lastLeader, Epoch: r.lastEpoch}
@@ -113,23 +115,23 @@ func (r *replayer) checkEnd(snapshotEnd int64) error {
 		return nil
 	case len(p.Segments) == 0:
 		evidence = "The metadata log has no segment"
-	case r.next == snapshotEnd && p.LogEnd().Offset < snapshotEnd:
+	case r.nextOffset == snapshotEnd && p.LogEnd().Offset < snapshotEnd:
 		evidence = "The metadata log ends before its newest snapshot"
-	case epochStart > r.next:
+	case epochStart > r.nextOffset:
 		evidence = fmt.Sprintf("The metadata log ends before offset %d, where %s has its last epoch", epochStart, sidefile.EpochsName)
 	default:
 		return nil
 	}
 	r.Incomplete, r.Damaged = true, true
-	message := fmt.Sprintf("%s, so the changes from offset %d on are missing.", evidence, r.next)
-	return r.request.Reporter.Finding(p.Finding(finding.LogMissing, p.Path(), message).Offsets(r.next, finding.Unknown).With(finding.InMetadataLog))
+	message := fmt.Sprintf("%s, so the changes from offset %d on are missing.", evidence, r.nextOffset)
+	return r.request.Reporter.Finding(p.Finding(finding.LogMissing, p.Path(), message).Offsets(r.nextOffset, finding.Unknown).With(finding.InMetadataLog))
 }
 
 // lastEpochStart is the start offset of the last entry in leader-epoch-checkpoint, or -1.
 func (r *replayer) lastEpochStart() int64 {
 	p := r.Source.Partition
 	epochs, err := p.Epochs()
-	(&walk.SideFiles{Reporter: r.request.Reporter}).Check(p.EpochsFile, err)
+	(&walk.SideFiles{Reporter: r.request.Reporter}).ReportReadError(p.EpochsFile, err)
 	if err == nil && len(epochs) > 0 {
 		return epochs[len(epochs)-1].Start
 	}
@@ -140,13 +142,13 @@ func (r *replayer) lastEpochStart() int64 {
 // only if the log has it too.
 func (r *replayer) replayBeforeSnapshot(ctx context.Context, options walk.Options) error {
 	p := r.Source.Partition
-	if len(p.Segments) == 0 || p.Segments[0].Base() >= r.next {
+	if len(p.Segments) == 0 || p.Segments[0].Base() >= r.nextOffset {
 		return nil
 	}
 	earlier := newReplayer(r.Source, sidefile.QuorumState{}, r.request)
-	earlier.next = p.Segments[0].Base()
+	earlier.nextOffset = p.Segments[0].Base()
 	earlier.delta.nextSnapshot, earlier.delta.missedRecords, earlier.delta.onChange = r.Image, true, earlier.noteChange
-	_, err := walk.Replay(ctx, options, p, walk.Bounds{From: earlier.next, To: r.next - 1}, earlier, earlier.apply)
+	_, err := walk.Replay(ctx, options, p, walk.Bounds{From: earlier.nextOffset, To: r.nextOffset - 1}, earlier, earlier.apply)
 	r.FirstOffset, r.FirstTimestamp = earlier.FirstOffset, earlier.FirstTimestamp
 	r.Incomplete, r.Damaged, r.SkippedRecords = r.Incomplete || earlier.Incomplete, r.Damaged || earlier.Damaged, r.SkippedRecords+earlier.SkippedRecords
 	if errors.Is(err, errPastAt) {
@@ -158,7 +160,7 @@ func (r *replayer) replayBeforeSnapshot(ctx context.Context, options walk.Option
 // apply takes the log's next record. It checks the offset and the time, and then calls applyRecord.
 func (r *replayer) apply(record *walk.Record) error {
 	// After fetching a snapshot, KafkaRaftLog.truncateToLatestSnapshot drops a log of an older epoch.
-	if record.Offset < r.next || record.Batch.LeaderEpoch < r.snapshotEpoch && r.Offset == r.Committed {
+	if record.Offset < r.nextOffset || record.Batch.LeaderEpoch < r.snapshotEpoch && r.Offset == r.CommittedOffset {
 		return nil
 	}
 	if err := r.checkGapBefore(record.Offset, record.Segment); err != nil {
@@ -170,7 +172,7 @@ func (r *replayer) apply(record *walk.Record) error {
 	if r.FirstOffset < 0 {
 		r.FirstOffset, r.FirstTimestamp = record.Offset, record.Timestamp
 	}
-	r.next, r.gapExplained = record.Offset+1, false
+	r.nextOffset, r.gapExplained = record.Offset+1, false
 	r.Offset, r.Timestamp, r.lastEpoch = record.Offset, record.Timestamp, record.Batch.LeaderEpoch
 	return r.applyRecord(record)
 }
@@ -178,7 +180,7 @@ func (r *replayer) apply(record *walk.Record) error {
 // applyRecord applies a record of a log or a snapshot, whatever its offset.
 func (r *replayer) applyRecord(record *walk.Record) error {
 	if !record.Batch.Control() {
-		return r.applyValue(entryOf(record))
+		return r.applyValue(keptRecordOf(record))
 	}
 	// The walk reports a key that cannot be parsed.
 	kind, _ := format.ParseControlType(record.Key)
@@ -187,7 +189,7 @@ func (r *replayer) applyRecord(record *walk.Record) error {
 
 // checkGapBefore reports any offsets that are missing before offset.
 func (r *replayer) checkGapBefore(offset int64, segment *logdir.Segment) error {
-	if offset <= r.next {
+	if offset <= r.nextOffset {
 		return nil
 	}
 	r.Incomplete, r.Damaged, r.delta.missedRecords = true, true, true
@@ -195,11 +197,11 @@ func (r *replayer) checkGapBefore(offset int64, segment *logdir.Segment) error {
 	if err := r.endTransaction(); err != nil || r.gapExplained {
 		return err
 	}
-	message := fmt.Sprintf("Neither the log nor a valid snapshot holds these %d offsets.", offset-r.next)
-	return r.request.Reporter.Finding(segment.Finding(finding.OffsetGap, message).Offsets(r.next, offset-1).With(finding.InMetadataLog))
+	message := fmt.Sprintf("Neither the log nor a valid snapshot holds these %d offsets.", offset-r.nextOffset)
+	return r.request.Reporter.Finding(segment.Finding(finding.OffsetGap, message).Offsets(r.nextOffset, offset-1).With(finding.InMetadataLog))
 }
 
-func (r *replayer) applyValue(e entry) error {
+func (r *replayer) applyValue(e keptRecord) error {
 	decoded, err := r.decoder.Decode(schema.Metadata, nil, e.value)
 	if r.delta.needs.addRecord(decoded, err); err != nil {
 		if decoded, err = r.decodeUnknown(e, err); decoded == nil || err != nil {
@@ -208,14 +210,14 @@ func (r *replayer) applyValue(e entry) error {
 	}
 	switch message := &decoded.Value; {
 	case message.Type == "BeginTransactionRecord":
-		r.OpenTransaction, r.inTransaction = e.offset, nil
+		r.OpenTransactionStart, r.transactionRecords = e.offset, nil
 	case message.Type == "AbortTransactionRecord":
-		r.OpenTransaction, r.inTransaction = -1, nil
+		r.OpenTransactionStart, r.transactionRecords = -1, nil
 	case message.Type == "EndTransactionRecord":
 		return r.endTransaction()
-	case r.OpenTransaction >= 0:
+	case r.OpenTransactionStart >= 0:
 		e.value = bytes.Clone(e.value)
-		r.inTransaction = append(r.inTransaction, e)
+		r.transactionRecords = append(r.transactionRecords, e)
 	default:
 		r.current = e
 		if r.delta.apply(message); r.delta.contradiction != "" && r.onChangeErr == nil {
@@ -226,8 +228,8 @@ func (r *replayer) applyValue(e entry) error {
 }
 
 func (r *replayer) endTransaction() error {
-	inTransaction := r.inTransaction
-	r.OpenTransaction, r.inTransaction = -1, nil
+	inTransaction := r.transactionRecords
+	r.OpenTransactionStart, r.transactionRecords = -1, nil
 	for _, e := range inTransaction {
 		if err := r.applyValue(e); err != nil {
 			return err
@@ -239,7 +241,7 @@ func (r *replayer) endTransaction() error {
 // decodeUnknown reports a record that kseg does not know. A newer version that fits
 // the last known layout adds only tagged fields, and is returned. A new type holds nothing
 // that the image has. Any other record would have changed the image, which is then incomplete.
-func (r *replayer) decodeUnknown(e entry, cause error) (*schema.Record, error) {
+func (r *replayer) decodeUnknown(e keptRecord, cause error) (*schema.Record, error) {
 	message := fmt.Sprintf("Ignored this record: %v.", cause)
 	unknown, isUnknown := errors.AsType[*schema.UnknownError](cause)
 	decoded, err := (&schema.Decoder{Lenient: true}).Decode(schema.Metadata, nil, e.value)
@@ -258,7 +260,7 @@ func (r *replayer) decodeUnknown(e entry, cause error) (*schema.Record, error) {
 }
 
 // reportContradiction reports a record that cannot follow the others, unless missing records explain that.
-func (r *replayer) reportContradiction(e entry, recordType string) error {
+func (r *replayer) reportContradiction(e keptRecord, recordType string) error {
 	if r.lastContradiction = r.delta.contradiction; r.Incomplete {
 		return nil
 	}
@@ -266,7 +268,7 @@ func (r *replayer) reportContradiction(e entry, recordType string) error {
 	return r.request.Reporter.Finding(r.recordFinding(e, fmt.Sprintf("This %s cannot follow the records before it: %s.", recordType, r.lastContradiction)))
 }
 
-func (r *replayer) recordFinding(e entry, message string) finding.Finding {
+func (r *replayer) recordFinding(e keptRecord, message string) finding.Finding {
 	return e.segment.Finding(finding.RecordSkipped, message).Offsets(e.offset, e.offset)
 }
 
@@ -275,7 +277,7 @@ func (r *replayer) applyControl(kind format.ControlType, record *walk.Record) er
 		return nil
 	}
 	message, err := r.decoder.DecodeControl(kind, record.Value)
-	if r.current = entryOf(record); err != nil {
+	if r.current = keptRecordOf(record); err != nil {
 		r.SkippedRecords++
 		return r.request.Reporter.Finding(r.recordFinding(r.current, fmt.Sprintf("Ignored this control record: %v.", err)))
 	}

@@ -17,15 +17,15 @@ import (
 
 // replayCopy loads a snapshot, and then the log from where that ends.
 func replayCopy(ctx context.Context, options walk.Options, source cluster.Replica, quorum sidefile.QuorumState, request Request) (*State, error) {
-	f := &startFinder{ctx: ctx, options: options, source: source, quorum: quorum, request: request, earliest: -1}
-	r, err := f.start()
+	f := &startFinder{ctx: ctx, options: options, source: source, quorum: quorum, request: request, earliestStateTime: -1}
+	r, err := f.loadStart()
 	switch {
 	case err != nil:
 		return nil, err
 	case !r.TooEarly && !isSnapshot(source.Partition):
 		err = r.replayLog(ctx, options)
 	}
-	r.Damaged = r.Damaged || f.damaged
+	r.Damaged = r.Damaged || f.sawDamagedSnapshot
 	return r.State, err
 }
 
@@ -37,14 +37,14 @@ type startFinder struct {
 	quorum  sidefile.QuorumState
 	request Request
 
-	damaged bool
-	// earliest is the time of the oldest snapshot that was too late for the request.
-	earliest int64
+	sawDamagedSnapshot bool
+	// earliestStateTime is the time of the oldest snapshot that was too late for the request.
+	earliestStateTime int64
 }
 
-// start gives a replayer that holds the first valid snapshot: the newest, or for
+// loadStart gives a replayer that holds the first valid snapshot: the newest, or for
 // a history the oldest. If the log starts at offset 0, no snapshot is needed.
-func (f *startFinder) start() (*replayer, error) {
+func (f *startFinder) loadStart() (*replayer, error) {
 	snapshots, fromZero := usableSnapshots(f.source.Partition)
 	if f.request.OnChange == nil {
 		slices.Reverse(snapshots)
@@ -53,28 +53,28 @@ func (f *startFinder) start() (*replayer, error) {
 	}
 	var firstDamaged *logdir.Segment
 	for _, snapshot := range snapshots {
-		r, err := f.load(snapshot, f.request.Reporter)
+		r, err := f.loadSnapshot(snapshot, f.request.Reporter)
 		switch {
 		case errors.Is(err, errPastAt):
-			if f.earliest < 0 || r.Timestamp < f.earliest {
-				f.earliest = r.Timestamp
+			if f.earliestStateTime < 0 || r.Timestamp < f.earliestStateTime {
+				f.earliestStateTime = r.Timestamp
 			}
 		case err != nil || !r.Damaged:
 			return r, err
 		default:
-			if f.damaged = true; firstDamaged == nil {
+			if f.sawDamagedSnapshot = true; firstDamaged == nil {
 				firstDamaged = snapshot
 			}
 		}
 	}
 	if firstDamaged != nil && !fromZero {
-		r, err := f.load(firstDamaged, nil)
+		r, err := f.loadSnapshot(firstDamaged, nil)
 		r.Incomplete = true
 		return r, err
 	}
 	r := newReplayer(f.source, f.quorum, f.request)
-	if !fromZero && f.earliest >= 0 {
-		r.TooEarly, r.Earliest = true, f.earliest
+	if !fromZero && f.earliestStateTime >= 0 {
+		r.TooEarly, r.EarliestStateTime = true, f.earliestStateTime
 	}
 	return r, nil
 }
@@ -92,7 +92,7 @@ func usableSnapshots(p *logdir.Partition) (snapshots []*logdir.Segment, fromZero
 	return snapshots, len(p.Segments) > 0 && p.Segments[0].Base() <= 0
 }
 
-func (f *startFinder) load(snapshot *logdir.Segment, reporter finding.Reporter) (*replayer, error) {
+func (f *startFinder) loadSnapshot(snapshot *logdir.Segment, reporter finding.Reporter) (*replayer, error) {
 	p := f.source.Partition
 	r := newReplayer(f.source, f.quorum, Request{Reporter: reporter, At: f.request.At})
 	// The snapshot at offset 0 has a new cluster's first records, which the log repeats.
@@ -101,12 +101,12 @@ func (f *startFinder) load(snapshot *logdir.Segment, reporter finding.Reporter) 
 	file := p.Files.KRaftSnapshot(snapshot.Path, p)
 	file.Topic, file.Number = string(schema.Metadata), 0
 	_, err := walk.Replay(f.ctx, f.options, file, walk.Unbounded, r, s.apply)
-	if err == nil && !r.Damaged && (!s.header || !s.footer) {
+	if err == nil && !r.Damaged && (!s.hasHeader || !s.hasFooter) {
 		err = r.Finding(snapshot.Finding(finding.KRaftSnapshotIncomplete, "The snapshot lacks its header or its footer."))
 	}
 	r.request, r.inSnapshot, r.gapExplained = f.request, false, false
-	r.next = max(0, snapshot.Offset)
-	r.Offset, r.Committed = r.next-1, r.next-1
+	r.nextOffset = max(0, snapshot.Offset)
+	r.Offset, r.CommittedOffset = r.nextOffset-1, r.nextOffset-1
 	if _, epoch, named := kafka.ParseSnapshotName(snapshot.Stem); named {
 		r.lastEpoch, r.snapshotEpoch = epoch, epoch
 	}
@@ -119,7 +119,7 @@ type snapshotReader struct {
 	onlyControl bool
 	// started says that a record has been read. hasHeader says that the first was the header, and hasFooter that the
 	// last so far is the footer.
-	started, header, footer bool
+	started, hasHeader, hasFooter bool
 }
 
 func (s *snapshotReader) apply(record *walk.Record) error {
@@ -128,14 +128,14 @@ func (s *snapshotReader) apply(record *walk.Record) error {
 		// The walk reports a key that cannot be parsed.
 		kind, _ = format.ParseControlType(record.Key)
 	}
-	s.footer = kind == format.SnapshotFooter
+	s.hasFooter = kind == format.SnapshotFooter
 	if !s.started && !s.onlyControl {
 		s.Timestamp = s.lastChangeTime(kind, record)
 		if s.request.At != nil && s.Timestamp > *s.request.At {
 			return errPastAt
 		}
 	}
-	s.header, s.started = s.header || !s.started && kind == format.SnapshotHeader, true
+	s.hasHeader, s.started = s.hasHeader || !s.started && kind == format.SnapshotHeader, true
 	if s.onlyControl && kind < 0 {
 		return nil
 	}

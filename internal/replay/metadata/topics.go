@@ -25,18 +25,18 @@ func (t *Topic) Resource() Resource { return Resource{TopicResource, t.Name} }
 
 // Partition finds a partition, or returns nil.
 func (t *Topic) Partition(number int32) *Partition {
-	if i, found := t.search(number); found {
+	if i, found := t.searchPartitions(number); found {
 		return t.partitions[i]
 	}
 	return nil
 }
 
-func (t *Topic) search(number int32) (i int, found bool) {
+func (t *Topic) searchPartitions(number int32) (i int, found bool) {
 	return slices.BinarySearchFunc(t.partitions, number, func(p *Partition, number int32) int { return cmp.Compare(p.Number, number) })
 }
 
-func (t *Topic) put(p *Partition) {
-	if i, found := t.search(p.Number); found {
+func (t *Topic) setPartition(p *Partition) {
+	if i, found := t.searchPartitions(p.Number); found {
 		t.partitions[i] = p
 	} else {
 		t.partitions = slices.Insert(t.partitions, i, p)
@@ -182,7 +182,7 @@ func (d *delta) addPartition(r *schema.Value) {
 	if slices.Equal(p.ISR, p.Replicas) {
 		p.ISR = p.Replicas
 	}
-	if t.put(p); d.hasListener() {
+	if t.setPartition(p); d.hasListener() {
 		d.noteChange(t.partitionSubject(p), "created", None(), nodesValue(p.Replicas))
 	}
 }
@@ -203,7 +203,7 @@ func (d *delta) changePartition(r *schema.Value) {
 	}
 	if p == nil {
 		p = &Partition{Number: number, Leader: unknownLeader}
-		t.put(p)
+		t.setPartition(p)
 	}
 	// As in PartitionRegistration.merge, a record with a leader starts an epoch, even if the leader stays.
 	if leader := r.Field("leader"); leader.Kind == schema.Int {

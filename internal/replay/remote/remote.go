@@ -147,17 +147,17 @@ func (l *Metadata) Apply(record *walk.Record) error {
 	}
 	decoded, unknown := l.decoder.Decode(schema.RemoteLog, record.Key, record.Value)
 	if l.Incomplete = l.Incomplete || unknown != nil; unknown == nil {
-		l.apply(decoded.Value.Type, &decoded.Value.Data)
+		l.applyDecoded(decoded.Value.Type, &decoded.Value.Data)
 	}
 	return nil
 }
 
-func (l *Metadata) apply(kind string, data *schema.Value) {
+func (l *Metadata) applyDecoded(kind string, data *schema.Value) {
 	switch kind {
 	case "RemotePartitionDeleteMetadataRecord":
-		l.partition(data.Field("topicIdPartition")).Deleted = true
+		l.findOrAddPartition(data.Field("topicIdPartition")).Deleted = true
 	case "RemoteLogSegmentMetadataRecord":
-		s := l.segment(data)
+		s := l.updateSegmentState(data)
 		s.Base, s.End, s.Size = data.Field("startOffset").Int, data.Field("endOffset").Int, data.Field("segmentSizeInBytes").Int
 		s.MaxTimestamp, s.Epochs = data.Field("maxTimestampMs").Int, nil
 		for _, entry := range data.Field("segmentLeaderEpochs").Items {
@@ -165,13 +165,13 @@ func (l *Metadata) apply(kind string, data *schema.Value) {
 		}
 		slices.SortFunc(s.Epochs, func(a, b epoch.Entry) int { return cmp.Compare(a.Epoch, b.Epoch) })
 	case "RemoteLogSegmentMetadataUpdateRecord":
-		l.segment(data)
+		l.updateSegmentState(data)
 	default:
 		l.Incomplete = true
 	}
 }
 
-func (l *Metadata) partition(name *schema.Value) *Partition {
+func (l *Metadata) findOrAddPartition(name *schema.Value) *Partition {
 	key := Key{idOf(name), int32(name.Field("partition").Int)}
 	if l.partitions[key] == nil {
 		l.partitions[key] = &Partition{Key: key, Topic: string(name.Field("name").Bytes), segments: map[string]*Segment{}}
@@ -181,9 +181,9 @@ func (l *Metadata) partition(name *schema.Value) *Partition {
 
 // updateSegmentState finds or adds the segment that a record is about, advances it to the record's state, and returns
 // it.
-func (l *Metadata) segment(record *schema.Value) *Segment {
+func (l *Metadata) updateSegmentState(record *schema.Value) *Segment {
 	name := record.Field("remoteLogSegmentId")
-	p, id := l.partition(name.Field("topicIdPartition")), idOf(name)
+	p, id := l.findOrAddPartition(name.Field("topicIdPartition")), idOf(name)
 	if p.segments[id] == nil {
 		p.segments[id] = &Segment{ID: id, Base: -1, End: -1}
 	}

@@ -22,7 +22,7 @@ type Comparison struct {
 
 	options walk.Options
 	// coordinators has the latest entry of each producer in __transaction_state.
-	log clusterLog
+	coordinators clusterTxnState
 	// producerEnds has, by producer id, the producer's state at the end of each partition.
 	producerEnds map[int64][]*producerEnd
 	// histories holds the decisions of the coordinators' logs that were read again for them.
@@ -32,7 +32,7 @@ type Comparison struct {
 // NewComparison starts with no logs.
 func NewComparison(options walk.Options) *Comparison {
 	return &Comparison{
-		options: options, log: clusterLog{entries: map[int64]*Entry{}},
+		options: options, coordinators: clusterTxnState{entries: map[int64]*Entry{}},
 		producerEnds: map[int64][]*producerEnd{}, histories: map[*coordinatorLog]map[int64][]decision{},
 	}
 }
@@ -45,11 +45,11 @@ func (c *Comparison) AddPartition(p *logdir.Partition, state *EndState) {
 // AddCoordinator replays a partition of __transaction_state. It returns the finding
 // for a record that the coordinator fails on, and whether all records were understood.
 func (c *Comparison) AddCoordinator(ctx context.Context, p *logdir.Partition) (cannotLoad []finding.Finding, understood bool, err error) {
-	replay, err := c.replay(ctx, p, &c.log)
-	return replay.cannotLoad, !replay.skipped, err
+	replay, err := c.replayCoordinator(ctx, p, &c.coordinators)
+	return replay.cannotLoad, !replay.skippedAny, err
 }
 
-func (c *Comparison) replay(ctx context.Context, p *logdir.Partition, into *clusterLog) (*entryReplay, error) {
+func (c *Comparison) replayCoordinator(ctx context.Context, p *logdir.Partition, into *clusterTxnState) (*entryReplay, error) {
 	var failure finding.FirstFailure
 	replay := &entryReplay{log: into, source: &coordinatorLog{partition: p, damagedUntil: -1}, entries: map[string]*Entry{}, reporter: &failure}
 	if err := replay.run(ctx, c.options); err != nil {
@@ -58,10 +58,10 @@ func (c *Comparison) replay(ctx context.Context, p *logdir.Partition, into *clus
 	return replay, failure.Err
 }
 
-func (c *Comparison) decisions(ctx context.Context, of *coordinatorLog, id int64) ([]decision, error) {
+func (c *Comparison) readDecisions(ctx context.Context, of *coordinatorLog, id int64) ([]decision, error) {
 	if _, read := c.histories[of]; !read {
-		log := &clusterLog{entries: map[int64]*Entry{}, decisions: map[int64][]decision{}}
-		if _, err := c.replay(ctx, of.partition, log); err != nil {
+		log := &clusterTxnState{entries: map[int64]*Entry{}, decisions: map[int64][]decision{}}
+		if _, err := c.replayCoordinator(ctx, of.partition, log); err != nil {
 			return nil, err
 		}
 		c.histories[of] = log.decisions
@@ -71,13 +71,13 @@ func (c *Comparison) decisions(ctx context.Context, of *coordinatorLog, id int64
 
 // IsCommitting reports whether the coordinator is about to commit a producer's transaction.
 func (c *Comparison) IsCommitting(id int64) bool {
-	entry := c.log.entries[id]
+	entry := c.coordinators.entries[id]
 	return entry != nil && entry.Status == prepareCommit
 }
 
 // HighestProducerID is the highest producer id that a coordinator has, and its log. The log is nil if there is none.
 func (c *Comparison) HighestProducerID() (id int64, in *logdir.Partition) {
-	for candidate, entry := range c.log.entries {
+	for candidate, entry := range c.coordinators.entries {
 		if in == nil || candidate > id {
 			id, in = candidate, entry.coordinatorLog.partition
 		}
@@ -90,8 +90,8 @@ type Disagreement struct {
 	ProducerID int64
 	// Entry is nil if no coordinator has the producer.
 	Entry *Entry
-	// CoordinatorBehind is the evidence that the coordinator's log has lost records, or empty.
-	CoordinatorBehind string
+	// WhyCoordinatorBehind is the evidence that the coordinator's log has lost records, or empty.
+	WhyCoordinatorBehind string
 	// AheadIn is the partition with a write later than the coordinator's last record, or nil.
 	AheadIn *logdir.Partition
 	// Open are the transactions that need a marker.
@@ -141,12 +141,12 @@ func (e *NeededMarker) TransactionAt(offset int64) *Transaction {
 func (c *Comparison) Disagreements(ctx context.Context, hasAll bool) ([]*Disagreement, error) {
 	var all []*Disagreement
 	for _, id := range slices.Sorted(maps.Keys(c.producerEnds)) {
-		entry := c.log.entries[id]
+		entry := c.coordinators.entries[id]
 		if entry == nil && !hasAll {
 			continue
 		}
 		slices.SortFunc(c.producerEnds[id], func(a, b *producerEnd) int { return a.partition.Name().Compare(b.partition.Name()) })
-		logs := &producerLogs{entry, c.producerEnds[id], func() ([]decision, error) { return c.decisions(ctx, entry.coordinatorLog, id) }}
+		logs := &producerLogs{entry, c.producerEnds[id], func() ([]decision, error) { return c.readDecisions(ctx, entry.coordinatorLog, id) }}
 		d, err := logs.compare(ctx, c.options, id, entry != nil && c.MustEnd != nil && c.MustEnd(entry))
 		if err != nil {
 			return nil, err
@@ -165,14 +165,14 @@ func (l *producerLogs) compare(ctx context.Context, options walk.Options, id int
 		d.highestEpoch = l.entry.ProducerEpoch
 	}
 	if ahead := l.aheadOfCoordinator(id); ahead != nil {
-		d.CoordinatorBehind, d.AheadIn, d.NeedsFence = l.describeAhead(ahead), ahead.partition, true
+		d.WhyCoordinatorBehind, d.AheadIn, d.NeedsFence = l.describeAhead(ahead), ahead.partition, true
 	}
 	for _, end := range l.ends {
 		if d.highestEpoch = max(d.highestEpoch, end.Epoch); end.OpenFrom < 0 {
 			continue
 		}
 		t := end.openTransaction(id)
-		found, err := l.outcome(ctx, options, end.partition, t)
+		found, err := l.findOutcome(ctx, options, end.partition, t)
 		if err != nil {
 			return nil, err
 		}
@@ -180,7 +180,7 @@ func (l *producerLogs) compare(ctx context.Context, options walk.Options, id int
 		if l.bumpsEpoch() && t.ProducerEpoch < math.MaxInt16 {
 			ending.ProducerEpoch++
 		}
-		d.Open = append(d.Open, Unfinished{end.partition, ending, found.inFlight, found.at})
+		d.Open = append(d.Open, Unfinished{end.partition, ending, found.inFlight, found.endedAt})
 		// A producer that is still running must not commit the rest of a transaction of which a part is aborted.
 		undecided := !found.inFlight && (found.state == Open || found.state == Unknown)
 		d.NeedsFence = d.NeedsFence || current && (found.inFlight && mustEnd ||

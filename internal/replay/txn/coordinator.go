@@ -25,10 +25,10 @@ type Coordinator struct {
 
 	// reportedElsewhere holds the partitions whose damage is reported anyway.
 	reportedElsewhere map[*logdir.Partition]bool
-	// defaultCluster is the cluster of a log directory that has no cluster id.
-	defaultCluster string
+	// defaultClusterID is the cluster of a log directory that has no cluster id.
+	defaultClusterID string
 	// clusters holds what has been read, by cluster id.
-	clusters map[string]*clusterLog
+	clusters map[string]*clusterTxnState
 }
 
 // NewCoordinator reads nothing yet. reporter, unless nil, gets the damage in the coordinator's logs.
@@ -39,7 +39,7 @@ func NewCoordinator(options walk.Options, found logdir.Found, reporter finding.R
 
 // clusterTxnState is what the transaction coordinators of one cluster have written, and what was read to compare with
 // it.
-type clusterLog struct {
+type clusterTxnState struct {
 	cluster *cluster.Cluster
 	// image is empty if there is no metadata log to trust.
 	image *metadata.Image
@@ -49,26 +49,26 @@ type clusterLog struct {
 	entries map[int64]*Entry
 	// decisions has each producer's decisions. It is nil until a lost marker needs them.
 	decisions map[int64][]decision
-	// openIn holds the transactions that are open in a partition's best copy.
-	openIn map[*logdir.Partition]*Summary
+	// summaries holds the transactions that are open in a partition's best copy.
+	summaries map[*logdir.Partition]*Summary
 	// endStates holds, by directory, the partitions that were searched for a marker.
 	endStates map[string]*EndState
 }
 
-func (c *Coordinator) idOf(dir *logdir.LogDir) string {
-	return cmp.Or(cluster.IDOfDir(dir), c.defaultCluster)
+func (c *Coordinator) clusterIDOf(dir *logdir.LogDir) string {
+	return cmp.Or(cluster.IDOfDir(dir), c.defaultClusterID)
 }
 
 // loadClusterOf reads the coordinators' logs of p's cluster, unless it has done so. history asks for the decisions too.
-func (c *Coordinator) logFor(ctx context.Context, p *logdir.Partition, history bool) (*clusterLog, error) {
+func (c *Coordinator) loadClusterOf(ctx context.Context, p *logdir.Partition, history bool) (*clusterTxnState, error) {
 	if c.clusters == nil {
-		c.clusters = map[string]*clusterLog{}
+		c.clusters = map[string]*clusterTxnState{}
 		// With several clusters, a directory that has no id belongs to none of them.
 		if all, err := cluster.New(c.found); err == nil {
-			c.defaultCluster = all.ID
+			c.defaultClusterID = all.ID
 		}
 	}
-	id := c.idOf(p.LogDir)
+	id := c.clusterIDOf(p.LogDir)
 	log := c.clusters[id]
 	if log != nil && (log.decisions != nil || !history) {
 		return log, nil
@@ -76,13 +76,13 @@ func (c *Coordinator) logFor(ctx context.Context, p *logdir.Partition, history b
 	reporter := c.reporter
 	if log == nil {
 		nodes, err := cluster.New(logdir.Found{
-			Partitions: slices.DeleteFunc(slices.Clone(c.found.Partitions), func(q *logdir.Partition) bool { return c.idOf(q.LogDir) != id }),
-			LogDirs:    slices.DeleteFunc(slices.Concat(c.found.LogDirs, c.found.SiblingDirs), func(dir *logdir.LogDir) bool { return c.idOf(dir) != id }),
+			Partitions: slices.DeleteFunc(slices.Clone(c.found.Partitions), func(q *logdir.Partition) bool { return c.clusterIDOf(q.LogDir) != id }),
+			LogDirs:    slices.DeleteFunc(slices.Concat(c.found.LogDirs, c.found.SiblingDirs), func(dir *logdir.LogDir) bool { return c.clusterIDOf(dir) != id }),
 		})
 		if err != nil {
 			return nil, err
 		}
-		log = &clusterLog{cluster: nodes, image: metadata.NewImage(), openIn: map[*logdir.Partition]*Summary{}, endStates: map[string]*EndState{}}
+		log = &clusterTxnState{cluster: nodes, image: metadata.NewImage(), summaries: map[*logdir.Partition]*Summary{}, endStates: map[string]*EndState{}}
 		c.clusters[id] = log
 	} else {
 		reporter = nil
@@ -96,7 +96,7 @@ func (c *Coordinator) logFor(ctx context.Context, p *logdir.Partition, history b
 	return log, nil
 }
 
-func (c *Coordinator) read(ctx context.Context, log *clusterLog, reporter finding.Reporter) error {
+func (c *Coordinator) read(ctx context.Context, log *clusterTxnState, reporter finding.Reporter) error {
 	const topic, usualPartitions = string(schema.Transactions), 50
 	partitions, err := log.cluster.CopiesOfTopic(topic)
 	if err != nil {
@@ -114,7 +114,7 @@ func (c *Coordinator) read(ctx context.Context, log *clusterLog, reporter findin
 	}
 	log.entries, log.whyIncomplete = map[int64]*Entry{}, ""
 	if count == 0 || len(partitions) != count || int(partitions[count-1][0].Number) != count-1 {
-		log.whyIncomplete = whyNotHere
+		log.whyIncomplete = whyCoordinatorAbsent
 	}
 	for _, copies := range partitions {
 		chosen := cluster.Rank(copies, log.image.Leader(topic, copies[0].Number))[0].Partition

@@ -32,8 +32,8 @@ type possibleEnd struct {
 // including, until.
 type markerSearch struct {
 	open *Transaction
-	// next is the producer's batch at until, if it has one.
-	next        *walk.Batch
+	// nextBatch is the producer's batch at until, if it has one.
+	nextBatch   *walk.Batch
 	from, until int64
 	// ended says that the transaction is known to have ended before until.
 	ended bool
@@ -41,10 +41,10 @@ type markerSearch struct {
 
 // findLostMarker ends an open transaction if its marker was lost before the offset until.
 func (t *tracker) findLostMarker(open *Transaction, next *walk.Batch, until int64, ended bool) error {
-	q := markerSearch{open: open, next: next, from: max(open.LastOffset+1, open.lastSeenOpen), until: until, ended: ended}
+	q := markerSearch{open: open, nextBatch: next, from: max(open.LastOffset+1, open.lastSeenOpen), until: until, ended: ended}
 	// Only a marker raises the epoch.
 	q.ended = q.ended || next != nil && !next.Control() && next.ProducerEpoch != open.ProducerEpoch
-	if len(t.gaps.endingFrom(q.from)) == 0 || !q.ended && t.gaps.lastDamaged < q.from {
+	if len(t.gaps.endingAtOrAfter(q.from)) == 0 || !q.ended && t.gaps.lastDamaged < q.from {
 		return nil
 	}
 	if open.Records == 0 && t.gaps.lastDamaged < q.from {
@@ -61,18 +61,18 @@ func (t *tracker) findLostMarker(open *Transaction, next *walk.Batch, until int6
 		if abort.LastOffset >= until && !q.ended {
 			return nil
 		}
-		if in := t.gaps.endingFrom(abort.LastOffset); abort.LastOffset < until && len(in) > 0 && in[0].first <= abort.LastOffset {
+		if in := t.gaps.endingAtOrAfter(abort.LastOffset); abort.LastOffset < until && len(in) > 0 && in[0].first <= abort.LastOffset {
 			q.from, q.until = abort.LastOffset, abort.LastOffset+1
-			t.markLost(open, &q, whyIndexed)
+			t.setLostMarker(open, &q, whyIndexed)
 			open.LostMarker.Offset, open.LostMarker.Exact, open.LastOffset = abort.LastOffset, true, abort.LastOffset
-			return t.onEnded(t.ongoingTxns.end(open, Aborted))
+			return t.handleEnded(t.ongoingTxns.end(open, Aborted))
 		}
 	}
 	openAt, endedBy := t.evidence.endBounds(open)
-	if in := t.gaps.endingFrom(openAt); len(in) > 0 || !q.ended {
+	if in := t.gaps.endingAtOrAfter(openAt); len(in) > 0 || !q.ended {
 		q.from = max(q.from, openAt)
 	}
-	if in := t.gaps.endingFrom(q.from); len(in) == 0 || !q.ended && t.gaps.lastDamaged < q.from {
+	if in := t.gaps.endingAtOrAfter(q.from); len(in) == 0 || !q.ended && t.gaps.lastDamaged < q.from {
 		return nil
 	} else if endedBy <= until && endedBy != math.MaxInt64 && endedBy > max(in[0].first, q.from) {
 		q.until, q.ended = endedBy, true
@@ -82,12 +82,12 @@ func (t *tracker) findLostMarker(open *Transaction, next *walk.Batch, until int6
 
 // decideOutcome finds the outcome of a transaction for which .txnindex lists no abort.
 func (t *tracker) decideOutcome(q *markerSearch) error {
-	open, next := q.open, q.next
-	decided, err := t.request.Coordinator.decision(t.ctx, t.partition, open)
+	open, next := q.open, q.nextBatch
+	decided, err := t.request.Coordinator.findDecision(t.ctx, t.partition, open)
 	if err != nil {
 		return err
 	}
-	producer := t.producer(open.ProducerID)
+	producer := t.findOrAddProducer(open.ProducerID)
 	producer.bumpsEpoch = producer.bumpsEpoch || decided.BumpsEpoch
 	if !q.ended && next != nil {
 		// In the second version of transactions, each marker raises the epoch by one.
@@ -100,7 +100,7 @@ func (t *tracker) decideOutcome(q *markerSearch) error {
 	}
 	q.ended = q.ended || next == nil && decided.Completed > 0
 
-	t.markLost(open, q, whyNoEnd)
+	t.setLostMarker(open, q, whyNoEnd)
 	lost, state := open.LostMarker, Unknown
 	switch {
 	case decided.Outcome != "":
@@ -112,7 +112,7 @@ func (t *tracker) decideOutcome(q *markerSearch) error {
 	}
 	switch {
 	case q.ended || next != nil && state == Unknown:
-		return t.onEnded(t.ongoingTxns.end(open, state))
+		return t.handleEnded(t.ongoingTxns.end(open, state))
 	case next == nil:
 		lost.Why = whyNoEnd
 	default:
@@ -124,11 +124,11 @@ func (t *tracker) decideOutcome(q *markerSearch) error {
 }
 
 // setLostMarker notes in an open transaction the gaps in which its marker may have been, and the evidence.
-func (t *tracker) markLost(open *Transaction, q *markerSearch, why string) {
-	in := t.gaps.endingFrom(q.from)
+func (t *tracker) setLostMarker(open *Transaction, q *markerSearch, why string) {
+	in := t.gaps.endingAtOrAfter(q.from)
 	past, _ := slices.BinarySearchFunc(in, q.until, func(g offsetRange, until int64) int { return cmp.Compare(g.first, until) })
 	in = in[:max(1, past)]
-	producer := t.producer(open.ProducerID)
+	producer := t.findOrAddProducer(open.ProducerID)
 	lost := &LostMarker{
 		From: max(q.from, in[0].first), lastPossible: min(q.until-1, in[len(in)-1].last), Offset: -1, Why: why, ended: q.ended,
 		epoch: open.ProducerEpoch, timestamp: open.LastTimestamp, gaps: in,
@@ -160,7 +160,7 @@ func (t *tracker) splitAtPossibleEnds(whole *Transaction) error {
 		part.FirstOffset, part.FirstTimestamp = whole.FirstOffset, whole.FirstTimestamp
 		part.Records, counted = part.Records-counted, part.Records
 		whole.FirstOffset, whole.FirstTimestamp, whole.Records = d.nextBatch.BaseOffset, firstTimestamp(&d.nextBatch), whole.Records-part.Records
-		if err := t.onEnded(part); err != nil {
+		if err := t.handleEnded(part); err != nil {
 			return err
 		}
 	}

@@ -14,8 +14,8 @@ import (
 const (
 	// maxMarkers is for one partition, and maxNodeMarkers for all of a node.
 	maxMarkers, maxNodeMarkers = 256, 1 << 14
-	// maxClosedEnds counts the pairs of a producer and a partition in which it has no open transaction.
-	maxClosedEnds = 1 << 13
+	// maxClosedProducerEnds counts the pairs of a producer and a partition in which it has no open transaction.
+	maxClosedProducerEnds = 1 << 13
 	// maxLogDecisions counts the decisions of one coordinator's log, and the partitions that they name.
 	maxLogDecisions = 1 << 13
 )
@@ -27,8 +27,8 @@ type Digest struct {
 	// Entries and Decisions, by producer id, come from a partition of __transaction_state.
 	Entries   []*Entry             `json:"entries,omitempty"`
 	Decisions map[int64][]decision `json:"decisions,omitempty"`
-	// Undecoded says that some of its records are not understood.
-	Undecoded bool `json:"undecoded,omitempty"`
+	// HasUndecodedRecords says that some of its records are not understood.
+	HasUndecodedRecords bool `json:"undecoded,omitempty"`
 }
 
 // Valid reports whether a digest from a file can be used.
@@ -60,7 +60,7 @@ func Digests(states []*EndState) []Digest {
 	for i, s := range states {
 		markers := map[int64][]marker{}
 		for _, m := range s.markers[max(0, len(s.markers)-max(4, maxNodeMarkers/max(1, transactional))):] {
-			markers[m.producer] = append(markers[m.producer], m)
+			markers[m.producerID] = append(markers[m.producerID], m)
 		}
 		for _, id := range slices.Sorted(maps.Keys(s.producers)) {
 			if p := *s.producers[id]; kept[s.producers[id]] {
@@ -74,7 +74,7 @@ func Digests(states []*EndState) []Digest {
 
 // keepLatest drops the oldest of one producer's partitions in which it has no open transaction.
 func keepLatest(ends []*producerEnd, producers int) []*producerEnd {
-	left := max(4, maxClosedEnds/producers)
+	left := max(4, maxClosedProducerEnds/producers)
 	if len(ends) <= left {
 		return ends
 	}
@@ -91,12 +91,12 @@ func keepLatest(ends []*producerEnd, producers int) []*producerEnd {
 
 // ReadCoordinator adds the entries of a partition of __transaction_state, with their latest decisions.
 func (d *Digest) ReadCoordinator(ctx context.Context, options walk.Options, p *logdir.Partition) error {
-	log := &clusterLog{entries: map[int64]*Entry{}, decisions: map[int64][]decision{}}
-	replay, err := NewComparison(options).replay(ctx, p, log)
+	log := &clusterTxnState{entries: map[int64]*Entry{}, decisions: map[int64][]decision{}}
+	replay, err := NewComparison(options).replayCoordinator(ctx, p, log)
 	if err != nil {
 		return err
 	}
-	d.Undecoded, d.Decisions = replay.skipped, map[int64][]decision{}
+	d.HasUndecodedRecords, d.Decisions = replay.skippedAny, map[int64][]decision{}
 	for _, name := range slices.Sorted(maps.Keys(replay.entries)) {
 		entry := replay.entries[name]
 		for _, id := range []int64{entry.PreviousProducerID, entry.ProducerID} {
@@ -192,7 +192,7 @@ func (c *Comparison) AddDigest(p *logdir.Partition, d Digest) {
 	for _, entry := range d.Entries {
 		own := *entry
 		own.coordinatorLog = from
-		c.log.add(&own)
+		c.coordinators.add(&own)
 	}
 }
 

@@ -56,7 +56,7 @@ type marker struct {
 	// KeepsEpoch says that the producer's previous batch already had the marker's epoch.
 	KeepsEpoch bool `json:"repeats,omitempty"`
 
-	producer int64
+	producerID int64
 }
 
 func (m *marker) outcome() State {
@@ -67,7 +67,7 @@ func (m *marker) outcome() State {
 }
 
 func markerOf(b *walk.Batch, epochBefore int16) marker {
-	return marker{Offset: b.BaseOffset, Timestamp: b.MaxTimestamp, Epoch: b.ProducerEpoch, Aborts: outcomeOf(b) == Aborted, KeepsEpoch: b.ProducerEpoch <= epochBefore, producer: b.ProducerID}
+	return marker{Offset: b.BaseOffset, Timestamp: b.MaxTimestamp, Epoch: b.ProducerEpoch, Aborts: outcomeOf(b) == Aborted, KeepsEpoch: b.ProducerEpoch <= epochBefore, producerID: b.ProducerID}
 }
 
 // Add takes the next usable batch.
@@ -78,7 +78,7 @@ func (s *EndState) Add(b *walk.Batch) {
 	if s.HighestProducerID, s.HasProducerIDs = max(s.HighestProducerID, b.ProducerID), true; !b.Transactional() {
 		return
 	}
-	switch p := s.producer(b.ProducerID); {
+	switch p := s.findOrAddProducer(b.ProducerID); {
 	case !b.Control():
 		if p.OpenFrom < 0 {
 			p.OpenFrom = b.BaseOffset
@@ -105,7 +105,7 @@ func (s *EndState) keepMarker(b *walk.Batch, p *producerEnd) {
 	s.markers = append(s.markers, m)
 }
 
-func (s *EndState) producer(id int64) *producerEnd {
+func (s *EndState) findOrAddProducer(id int64) *producerEnd {
 	p := s.producers[id]
 	if p == nil {
 		if s.producers == nil {
@@ -130,7 +130,7 @@ func (s *EndState) AddSnapshot(offset int64, entries []index.Producer) {
 			continue
 		}
 		listed[entry.ID] = true
-		p := s.producer(entry.ID)
+		p := s.findOrAddProducer(entry.ID)
 		if p.LastMarker.Offset >= offset {
 			continue
 		}
@@ -192,7 +192,7 @@ func readEndState(ctx context.Context, options walk.Options, p *logdir.Partition
 func readHeaders(ctx context.Context, options walk.Options, p *logdir.Partition, from int64, visit func(*walk.Batch)) error {
 	wanted, visitor := walk.Unbounded, &usableBatches{visit: visit}
 	wanted.From = from
-	scan := walk.Partitions{Depth: walk.Headers, Wanted: &wanted, Visit: func(*logdir.Partition) walk.Visitor { return visitor }}
+	scan := walk.Partitions{Depth: walk.Headers, Wanted: &wanted, NewVisitor: func(*logdir.Partition) walk.Visitor { return visitor }}
 	if err := scan.Run(ctx, options, []*logdir.Partition{p}); err != nil {
 		return err
 	}

@@ -81,33 +81,33 @@ type decision struct {
 
 // entryReplay reads one partition of __transaction_state, source, and adds its entries to the cluster's, in log.
 type entryReplay struct {
-	log      *clusterLog
+	log      *clusterTxnState
 	source   *coordinatorLog
 	reporter finding.Reporter
 	decoder  schema.Decoder
 	// entries are by transactional id.
-	entries map[string]*Entry
-	topics  map[string]string
-	next    int64
-	gaps    int
-	skipped bool
+	entries        map[string]*Entry
+	internedTopics map[string]string
+	nextOffset     int64
+	gapCount       int
+	skippedAny     bool
 	// cannotLoad has the first record that the coordinator fails on.
 	cannotLoad []finding.Finding
 	// permissionErr is the error of the first file that the user may not read.
-	denied error
+	permissionErr error
 }
 
 func (r *entryReplay) run(ctx context.Context, options walk.Options) error {
-	r.decoder.Lenient, r.topics = true, map[string]string{}
+	r.decoder.Lenient, r.internedTopics = true, map[string]string{}
 	replayed, err := walk.Replay(ctx, options, r.source.partition, walk.Unbounded, r, r.apply)
 	if err != nil {
 		return err
 	}
-	if r.source.end = replayed.End; r.denied != nil {
-		return r.denied
+	if r.source.end = replayed.End; r.permissionErr != nil {
+		return r.permissionErr
 	}
 	if (r.source.damagedUntil >= 0 || r.source.partition.RequestedFile != nil) && r.log.whyIncomplete == "" {
-		r.log.whyIncomplete = whyDamaged
+		r.log.whyIncomplete = whyCoordinatorDamaged
 	}
 	for _, entry := range r.entries {
 		entry.CompleteSince = r.source.completeSince
@@ -116,7 +116,7 @@ func (r *entryReplay) run(ctx context.Context, options walk.Options) error {
 	return nil
 }
 
-func (l *clusterLog) add(entry *Entry) {
+func (l *clusterTxnState) add(entry *Entry) {
 	if l.entries[entry.PreviousProducerID] == nil && entry.PreviousProducerID >= 0 {
 		l.entries[entry.PreviousProducerID] = entry
 	}
@@ -126,7 +126,7 @@ func (l *clusterLog) add(entry *Entry) {
 func (r *entryReplay) Finding(f finding.Finding) error {
 	if walk.MakesIncomplete(f) || f.Code == finding.RecordSkipped {
 		if r.source.damagedUntil = max(r.source.damagedUntil, f.LastOffset); f.LastOffset < 0 {
-			r.source.damagedUntil = max(r.source.damagedUntil, f.FirstOffset, r.next)
+			r.source.damagedUntil = max(r.source.damagedUntil, f.FirstOffset, r.nextOffset)
 		}
 	}
 	if r.reporter == nil {
@@ -137,28 +137,28 @@ func (r *entryReplay) Finding(f finding.Finding) error {
 
 func (r *entryReplay) Failure(err error) {
 	if errors.Is(err, fs.ErrPermission) {
-		r.denied = cmp.Or(r.denied, err)
+		r.permissionErr = cmp.Or(r.permissionErr, err)
 	} else if r.source.damagedUntil = math.MaxInt64; r.reporter != nil {
 		r.reporter.Failure(err)
 	}
 }
 
 func (r *entryReplay) apply(record *walk.Record) error {
-	if record.Offset != r.next {
-		r.gaps++
+	if record.Offset != r.nextOffset {
+		r.gapCount++
 		r.source.completeSince = record.Timestamp
 		// The cleaner neither moves the log's start nor leaves gaps beyond its checkpoint.
 		p := r.source.partition
-		if cleaned := p.Checkpointed(sidefile.CleanerOffsets); cleaned >= 0 && record.Offset > cleaned || r.next < p.LogStart() {
+		if cleaned := p.Checkpointed(sidefile.CleanerOffsets); cleaned >= 0 && record.Offset > cleaned || r.nextOffset < p.LogStart() {
 			r.source.damagedUntil = max(r.source.damagedUntil, record.Offset-1)
 		}
 	}
-	if r.next, r.source.lastWrite = record.Offset+1, record.Timestamp; record.Batch.Control() {
+	if r.nextOffset, r.source.lastWrite = record.Offset+1, record.Timestamp; record.Batch.Control() {
 		return nil
 	}
 	decoded, err := r.decoder.Decode(schema.Transactions, record.Key, record.Value)
 	if err != nil {
-		return r.skip(record, err)
+		return r.skipRecord(record, err)
 	}
 	id := decoded.Key.Data.Field("transactionalId").Bytes
 	entry := r.entries[string(id)]
@@ -170,30 +170,30 @@ func (r *entryReplay) apply(record *walk.Record) error {
 		entry = &Entry{TransactionalID: string(id), coordinatorLog: r.source}
 		r.entries[entry.TransactionalID] = entry
 	}
-	r.fill(entry, &decoded.Value.Data)
+	r.fillEntry(entry, &decoded.Value.Data)
 	if entry.Offset, entry.Timestamp = record.Offset, record.Timestamp; r.log.decisions != nil {
 		r.addDecision(entry, decoded.Value.Data.Field("transactionLastUpdateTimestampMs").Int)
 	}
 	return nil
 }
 
-func (r *entryReplay) skip(record *walk.Record, cause error) error {
+func (r *entryReplay) skipRecord(record *walk.Record, cause error) error {
 	// TransactionStateManager.loadTransactionMetadata skips only an unknown type or version.
 	if _, unknown := errors.AsType[*schema.UnknownError](cause); !unknown && r.cannotLoad == nil {
 		message := fmt.Sprintf("The coordinator stops loading at this record, and so forgets the later state of its transactional ids: %v.", cause)
 		f := record.Segment.Finding(finding.CoordinatorCannotLoad, message).Offsets(record.Offset, record.Offset)
 		r.cannotLoad = append(r.cannotLoad, f.With(finding.InTransactionLog))
 	}
-	r.gaps++
-	if r.source.damagedUntil = max(r.source.damagedUntil, record.Offset); r.skipped {
+	r.gapCount++
+	if r.source.damagedUntil = max(r.source.damagedUntil, record.Offset); r.skippedAny {
 		return nil
 	}
-	r.skipped = true
+	r.skippedAny = true
 	message := fmt.Sprintf("Ignored this record, and any like it: %v.", cause)
 	return r.Finding(record.Segment.Finding(finding.RecordSkipped, message).Offsets(record.Offset, record.Offset))
 }
 
-func (r *entryReplay) fill(entry *Entry, value *schema.Value) {
+func (r *entryReplay) fillEntry(entry *Entry, value *schema.Value) {
 	entry.Status = Status(value.Field("transactionStatus").Label())
 	entry.ProducerID, entry.ProducerEpoch = value.Field("producerId").Int, int16(value.Field("producerEpoch").Int)
 	if entry.Deadline, entry.Timeout = -1, value.Field("transactionTimeoutMs").Int; entry.Status == ongoing {
@@ -205,10 +205,10 @@ func (r *entryReplay) fill(entry *Entry, value *schema.Value) {
 	}
 	entry.Partitions = entry.Partitions[:0]
 	for _, topic := range value.Field("transactionPartitions").Items {
-		name, known := r.topics[string(topic.Field("topic").Bytes)]
+		name, known := r.internedTopics[string(topic.Field("topic").Bytes)]
 		if !known {
 			name = string(topic.Field("topic").Bytes)
-			r.topics[name] = name
+			r.internedTopics[name] = name
 		}
 		for _, number := range topic.Field("partitionIds").Items {
 			entry.Partitions = append(entry.Partitions, kafka.TopicPartition{Topic: name, Number: int32(number.Int)})
@@ -217,7 +217,7 @@ func (r *entryReplay) fill(entry *Entry, value *schema.Value) {
 }
 
 func (r *entryReplay) addDecision(entry *Entry, updated int64) {
-	decided := decision{Outcome: Aborted, Epoch: entry.ProducerEpoch, BumpsEpoch: entry.BumpsEpoch, gapsBefore: r.gaps}
+	decided := decision{Outcome: Aborted, Epoch: entry.ProducerEpoch, BumpsEpoch: entry.BumpsEpoch, gapsBefore: r.gapCount}
 	if entry.Status == prepareCommit || entry.Status == completeCommit {
 		decided.Outcome = Committed
 	}
@@ -237,13 +237,13 @@ func (r *entryReplay) addDecision(entry *Entry, updated int64) {
 	r.log.decisions[entry.ProducerID] = append(decisions, decided)
 }
 
-// decision finds the coordinator's decision on a transaction. Its outcome is empty
+// findDecision finds the coordinator's decision on a transaction. Its outcome is empty
 // if the log does not have it.
-func (c *Coordinator) decision(ctx context.Context, p *logdir.Partition, t *Transaction) (decision, error) {
+func (c *Coordinator) findDecision(ctx context.Context, p *logdir.Partition, t *Transaction) (decision, error) {
 	if c == nil || p.Topic == "" {
 		return decision{}, nil
 	}
-	log, err := c.logFor(ctx, p, true)
+	log, err := c.loadClusterOf(ctx, p, true)
 	if err != nil {
 		return decision{}, err
 	}

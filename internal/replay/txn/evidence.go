@@ -22,8 +22,8 @@ type evidence struct {
 	// unindexed holds the offsets in which an abort might have no entry.
 	unindexed []offsetRange
 
-	// snapshots holds the offsets of the valid snapshots.
-	snapshots []int64
+	// snapshotOffsets holds the offsets of the valid snapshots.
+	snapshotOffsets []int64
 	// lastOpen holds, by producer, a range for each transaction that a snapshot shows open: from its first offset to
 	// the offset of the last such snapshot.
 	lastOpen map[int64][]offsetRange
@@ -42,7 +42,7 @@ func readEvidence(p *logdir.Partition, failed func(error)) *evidence {
 }
 
 func (e *evidence) addSnapshot(offset int64, entries []index.Producer) {
-	e.snapshots = append(e.snapshots, offset)
+	e.snapshotOffsets = append(e.snapshotOffsets, offset)
 	for _, entry := range entries {
 		seen := e.lastOpen[entry.ID]
 		switch start := entry.OpenTransactionStart; {
@@ -143,8 +143,8 @@ func (e *evidence) endBounds(t *Transaction) (openAt, endedBy int64) {
 	if later < len(seen) {
 		endedBy = seen[later].first
 	}
-	if i, _ := slices.BinarySearch(e.snapshots, max(openAt, t.LastOffset)+1); i < len(e.snapshots) {
-		endedBy = min(endedBy, e.snapshots[i])
+	if i, _ := slices.BinarySearch(e.snapshotOffsets, max(openAt, t.LastOffset)+1); i < len(e.snapshotOffsets) {
+		endedBy = min(endedBy, e.snapshotOffsets[i])
 	}
 	if abort, found := e.nextAbort(t.ProducerID, t.LastOffset); found && abort.FirstOffset > t.LastOffset {
 		endedBy = min(endedBy, abort.FirstOffset)

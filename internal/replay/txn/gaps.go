@@ -21,8 +21,8 @@ type gaps struct {
 
 	// inDamage says that there was damage since the last usable batch. The damaged bytes are known to have held no
 	// marker below the offset noMarkerBelow.
-	inDamage  bool
-	dataUntil int64
+	inDamage      bool
+	noMarkerBelow int64
 }
 
 // addDamage records a piece that is not usable. next is the offset that was expected.
@@ -31,20 +31,20 @@ func (g *gaps) addDamage(b *walk.Batch, next int64) {
 		return
 	}
 	if !g.inDamage {
-		g.inDamage, g.dataUntil = true, next
+		g.inDamage, g.noMarkerBelow = true, next
 	}
 	// The cleaner's delete horizon can add to a marker's size.
 	const largestMarker = markerSize + 9
 	framed := b.Kind == decode.Batch && (b.Fault == nil || b.Fault.Cause == decode.WrongCRC)
-	if framed && !b.Control() && b.BaseOffset == g.dataUntil && (b.Size < markerSize || b.Size > largestMarker) {
-		g.dataUntil = b.LastOffset + 1
+	if framed && !b.Control() && b.BaseOffset == g.noMarkerBelow && (b.Size < markerSize || b.Size > largestMarker) {
+		g.noMarkerBelow = b.LastOffset + 1
 	}
 }
 
 // add records the offsets that are missing before a batch. segmentMissing says that a whole segment is missing, with its
 // indexes.
 func (g *gaps) add(missing offsetRange, segmentMissing bool) {
-	if g.inDamage && g.dataUntil == missing.last+1 {
+	if g.inDamage && g.noMarkerBelow == missing.last+1 {
 		return
 	}
 	g.list = append(g.list, missing)
@@ -56,7 +56,7 @@ func (g *gaps) add(missing offsetRange, segmentMissing bool) {
 	}
 }
 
-// endingFrom lists the gaps that reach offset or lie beyond it.
-func (g *gaps) endingFrom(offset int64) []offsetRange {
+// endingAtOrAfter lists the gaps that reach offset or lie beyond it.
+func (g *gaps) endingAtOrAfter(offset int64) []offsetRange {
 	return g.list[sort.Search(len(g.list), func(i int) bool { return g.list[i].last >= offset }):]
 }

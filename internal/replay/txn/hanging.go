@@ -11,13 +11,13 @@ import (
 	"kseg/internal/walk"
 )
 
-// Verdict says whether an open transaction will be ended.
-type Verdict uint8
+// HangPrediction says whether an open transaction will be ended.
+type HangPrediction uint8
 
 // The predictions.
 const (
 	// MayHang is the prediction if the coordinator's log does not decide.
-	MayHang Verdict = iota
+	MayHang HangPrediction = iota
 	// Hangs is a transaction that the coordinator will never end, and WillEnd one that it will, or has.
 	Hangs
 	WillEnd
@@ -25,7 +25,7 @@ const (
 
 // HangCheck is the result of comparing a transaction with the coordinator's log.
 type HangCheck struct {
-	Verdict Verdict
+	Prediction HangPrediction
 	// Entry is nil if the coordinator's log has none for the producer.
 	Entry *Entry
 	// Why gives the reason for the prediction in a sentence, for an open transaction.
@@ -35,17 +35,17 @@ type HangCheck struct {
 }
 
 const (
-	whyNotHere = "Its partition of __transaction_state is not among the paths or beside them."
-	whyDamaged = "The coordinator's log is damaged or incomplete where it may have recorded this transaction."
+	whyCoordinatorAbsent  = "Its partition of __transaction_state is not among the paths or beside them."
+	whyCoordinatorDamaged = "The coordinator's log is damaged or incomplete where it may have recorded this transaction."
 )
 
 // checkHanging follows kafka-transactions.sh find-hanging: a transaction hangs unless the coordinator's entry for
 // its producer names the partition. The other cases are for logs that were copied at different times.
 func (c *Coordinator) checkHanging(ctx context.Context, p *logdir.Partition, t *Transaction) (HangCheck, error) {
 	if c == nil {
-		return HangCheck{Why: whyNotHere}, nil
+		return HangCheck{Why: whyCoordinatorAbsent}, nil
 	}
-	log, err := c.logFor(ctx, p, false)
+	log, err := c.loadClusterOf(ctx, p, false)
 	if err != nil {
 		return HangCheck{}, err
 	}
@@ -53,17 +53,17 @@ func (c *Coordinator) checkHanging(ctx context.Context, p *logdir.Partition, t *
 		if entry == nil || t.State == Unknown {
 			return HangCheck{Entry: entry}, nil
 		}
-		return HangCheck{Verdict: WillEnd, Entry: entry}, nil
+		return HangCheck{Prediction: WillEnd, Entry: entry}, nil
 	}
 	s := log.checkHanging(p, t)
 	oneFile := p.Standalone || p.RequestedFile != nil
 	switch {
-	case p.Topic == "", s.Verdict == WillEnd && oneFile:
+	case p.Topic == "", s.Prediction == WillEnd && oneFile:
 		return s, nil
-	case s.Verdict == WillEnd:
+	case s.Prediction == WillEnd:
 		return c.refineHangCheck(ctx, log, p, t, s)
 	case oneFile:
-		s.Verdict, s.Why = MayHang, "This is one file of a partition, so the marker may be in the next."
+		s.Prediction, s.Why = MayHang, "This is one file of a partition, so the marker may be in the next."
 		return s, nil
 	}
 	ahead, err := c.copyWithMarker(ctx, log, p, t)
@@ -71,52 +71,52 @@ func (c *Coordinator) checkHanging(ctx context.Context, p *logdir.Partition, t *
 		return s, err
 	}
 	if ahead != nil {
-		s.Verdict, s.Why = WillEnd, fmt.Sprintf("It has ended in %s; this copy lacks the marker.", ahead.Dir)
+		s.Prediction, s.Why = WillEnd, fmt.Sprintf("It has ended in %s; this copy lacks the marker.", ahead.Dir)
 		return s, nil
 	}
 	return c.refineHangCheck(ctx, log, p, t, s)
 }
 
-func (l *clusterLog) checkHanging(p *logdir.Partition, t *Transaction) HangCheck {
+func (l *clusterTxnState) checkHanging(p *logdir.Partition, t *Transaction) HangCheck {
 	entry := l.entries[t.ProducerID]
 	if entry == nil {
 		if l.whyIncomplete != "" {
 			return HangCheck{Why: l.whyIncomplete}
 		}
-		return HangCheck{Verdict: Hangs, Why: "The coordinator knows no such producer."}
+		return HangCheck{Prediction: Hangs, Why: "The coordinator knows no such producer."}
 	}
 	unfinished := entry.Status == ongoing || entry.Status == prepareCommit || entry.Status == prepareAbort || entry.Status == prepareEpochFence
 	named := slices.Contains(entry.Partitions, p.Name())
 	elsewhere := p.NodeID() != entry.coordinatorLog.partition.NodeID()
 	switch {
 	case p.Topic == "":
-		return HangCheck{Verdict: MayHang, Entry: entry, Why: "The directory's name does not say which partition this is."}
+		return HangCheck{Prediction: MayHang, Entry: entry, Why: "The directory's name does not say which partition this is."}
 	case entry.coordinatorLog.damagedUntil > entry.Offset || entry.coordinatorLog.partition.RequestedFile != nil:
-		return HangCheck{Verdict: MayHang, Entry: entry, Why: whyDamaged}
+		return HangCheck{Prediction: MayHang, Entry: entry, Why: whyCoordinatorDamaged}
 	case unfinished && named && entry.ProducerID == t.ProducerID && entry.Status == ongoing:
-		return HangCheck{Verdict: WillEnd, Entry: entry, Why: "The coordinator has it as Ongoing, and aborts it if the producer does not end it in time."}
+		return HangCheck{Prediction: WillEnd, Entry: entry, Why: "The coordinator has it as Ongoing, and aborts it if the producer does not end it in time."}
 	case unfinished && named && entry.ProducerID == t.ProducerID:
-		return HangCheck{Verdict: WillEnd, Entry: entry, Why: fmt.Sprintf("The coordinator has it as %s, and will write the marker.", entry.Status)}
+		return HangCheck{Prediction: WillEnd, Entry: entry, Why: fmt.Sprintf("The coordinator has it as %s, and will write the marker.", entry.Status)}
 	case entry.ProducerID == t.ProducerID && t.ProducerEpoch > entry.ProducerEpoch && elsewhere,
 		elsewhere && l.outOfSync(entry.coordinatorLog.partition) && t.LastTimestamp > entry.coordinatorLog.lastWrite:
-		return HangCheck{Verdict: MayHang, Entry: entry, Why: "This copy of the coordinator's log ends before the transaction's last write."}
+		return HangCheck{Prediction: MayHang, Entry: entry, Why: "This copy of the coordinator's log ends before the transaction's last write."}
 	case elsewhere && l.outOfSync(p) && entry.Timestamp > t.LastTimestamp:
-		return HangCheck{Verdict: MayHang, Entry: entry, Why: "This replica is out of sync, so the marker may be on the leader."}
+		return HangCheck{Prediction: MayHang, Entry: entry, Why: "This replica is out of sync, so the marker may be on the leader."}
 	case entry.ProducerID != t.ProducerID:
-		return HangCheck{Verdict: Hangs, Entry: entry, Why: fmt.Sprintf("The coordinator has since given its transactional id to producer %d.", entry.ProducerID)}
+		return HangCheck{Prediction: Hangs, Entry: entry, Why: fmt.Sprintf("The coordinator has since given its transactional id to producer %d.", entry.ProducerID)}
 	case unfinished:
-		return HangCheck{Verdict: Hangs, Entry: entry, Why: fmt.Sprintf("The coordinator's %s transaction does not include this partition.", entry.Status)}
+		return HangCheck{Prediction: Hangs, Entry: entry, Why: fmt.Sprintf("The coordinator's %s transaction does not include this partition.", entry.Status)}
 	}
-	return HangCheck{Verdict: Hangs, Entry: entry, Why: fmt.Sprintf("The coordinator's last state is %s, at epoch %d, so it will write no marker.", entry.Status, entry.ProducerEpoch)}
+	return HangCheck{Prediction: Hangs, Entry: entry, Why: fmt.Sprintf("The coordinator's last state is %s, at epoch %d, so it will write no marker.", entry.Status, entry.ProducerEpoch)}
 }
 
 // outOfSync reports whether the metadata log shows that this replica is not in the ISR.
-func (l *clusterLog) outOfSync(p *logdir.Partition) bool {
+func (l *clusterTxnState) outOfSync(p *logdir.Partition) bool {
 	return l.image.OutOfSync(p.Topic, p.Number, p.NodeID())
 }
 
 // copyWithMarker gives the partition's best copy, if that is another and t has ended there.
-func (c *Coordinator) copyWithMarker(ctx context.Context, log *clusterLog, p *logdir.Partition, t *Transaction) (*logdir.Partition, error) {
+func (c *Coordinator) copyWithMarker(ctx context.Context, log *clusterTxnState, p *logdir.Partition, t *Transaction) (*logdir.Partition, error) {
 	copies, err := log.cluster.Copies(p.Topic, p.Number)
 	if err != nil || len(copies) == 0 {
 		return nil, err
@@ -125,16 +125,16 @@ func (c *Coordinator) copyWithMarker(ctx context.Context, log *clusterLog, p *lo
 	if best.LogDir == p.LogDir || best.RequestedFile != nil {
 		return nil, nil
 	}
-	if log.openIn[best] == nil {
+	if log.summaries[best] == nil {
 		request := &Request{Reporter: finding.Discard{}, OnSummary: func(s *Summary) error {
-			log.openIn[best] = s
+			log.summaries[best] = s
 			return nil
 		}}
 		if err := Scan(ctx, c.options, []*logdir.Partition{best}, request); err != nil {
 			return nil, err
 		}
 	}
-	there := log.openIn[best]
+	there := log.summaries[best]
 	same := func(o *Transaction) bool { return o.ProducerID == t.ProducerID && o.FirstOffset <= t.LastOffset }
 	if there.Unread || there.LogEndOffset <= t.LastOffset+1 || slices.ContainsFunc(there.Open, same) {
 		return nil, nil
@@ -152,7 +152,7 @@ func (c *Coordinator) AbandonedAmong(ctx context.Context, options walk.Options, 
 		hanging := map[int64]bool{}
 		for _, t := range s.Open {
 			// WillEnd is also the prediction if only another replica has the marker.
-			hanging[t.ProducerID] = t.HangCheck.Verdict != WillEnd || !t.HangCheck.Entry.includes(p, t)
+			hanging[t.ProducerID] = t.HangCheck.Prediction != WillEnd || !t.HangCheck.Entry.includes(p, t)
 		}
 		abandoned = slices.DeleteFunc(slices.Clone(open), func(t *Transaction) bool { return !hanging[t.ProducerID] })
 		return reporter.Err

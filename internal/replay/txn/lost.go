@@ -59,10 +59,10 @@ func LostMarkers(ctx context.Context, options walk.Options, p *logdir.Partition,
 
 // Finding reports a transaction whose LostMarker is set.
 func (t *Transaction) Finding(p *logdir.Partition) finding.Finding {
-	return t.describe(p, finding.MarkerLost)
+	return t.lostMarkerFinding(p, finding.MarkerLost)
 }
 
-func (t *Transaction) describe(p *logdir.Partition, code finding.Code) finding.Finding {
+func (t *Transaction) lostMarkerFinding(p *logdir.Partition, code finding.Code) finding.Finding {
 	what := "lost its marker, and was " + string(t.State) + "."
 	switch t.State {
 	case Unknown:
@@ -74,8 +74,8 @@ func (t *Transaction) describe(p *logdir.Partition, code finding.Code) finding.F
 	return p.Finding(code, p.Path(), message).Offsets(t.LostMarker.From, t.LostMarker.To)
 }
 
-// Marker makes the batch that ends the transaction at LostMarker.Offset, and its summary.
-func (t *Transaction) Marker(commit bool, leaderEpoch int32) ([]byte, *walk.Batch, error) {
+// MakeMarker makes the batch that ends the transaction at LostMarker.Offset, and its summary.
+func (t *Transaction) MakeMarker(commit bool, leaderEpoch int32) ([]byte, *walk.Batch, error) {
 	kind, coordinatorEpoch := format.Abort, max(0, t.CoordinatorEpoch)
 	if commit {
 		kind = format.Commit
@@ -93,8 +93,8 @@ func (t *Transaction) Marker(commit bool, leaderEpoch int32) ([]byte, *walk.Batc
 		return nil, nil, err
 	}
 	b := &walk.Batch{
-		Extent: decode.Extent{Size: markerSize, CRCValid: true}, Read: true, ControlType: kind, CoordinatorEpoch: coordinatorEpoch,
-		UncompressedSize: markerSize - format.HeaderSize, LastRecord: offset,
+		Extent: decode.Extent{Size: markerSize, CRCValid: true}, RecordsRead: true, ControlType: kind, CoordinatorEpoch: coordinatorEpoch,
+		UncompressedSize: markerSize - format.HeaderSize, LastRecordOffset: offset,
 		EarliestTime: timestamp, LatestTime: timestamp, FirstOffsetOfLatest: offset, LastOffsetOfLatest: offset,
 	}
 	b.Parse(data)
@@ -107,7 +107,7 @@ func (s *Summary) ReportUndecided(reporter finding.Reporter) error {
 		if t.State != Unknown {
 			continue
 		}
-		if err := reporter.Finding(t.describe(s.Partition, finding.OutcomeUnknown)); err != nil {
+		if err := reporter.Finding(t.lostMarkerFinding(s.Partition, finding.OutcomeUnknown)); err != nil {
 			return err
 		}
 	}

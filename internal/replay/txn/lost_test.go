@@ -70,7 +70,7 @@ func (v *batchVisitor) End(*walk.Offsets) error               { return v.Err }
 
 func eachBatch(t failer, p *logdir.Partition, visit func(path string, b *walk.Batch)) {
 	t.Helper()
-	scan := walk.Partitions{Visit: func(*logdir.Partition) walk.Visitor { return &batchVisitor{visit: visit} }}
+	scan := walk.Partitions{NewVisitor: func(*logdir.Partition) walk.Visitor { return &batchVisitor{visit: visit} }}
 	must(t, scan.Run(context.Background(), walk.Options{Jobs: 1}, []*logdir.Partition{p}))
 }
 
@@ -242,7 +242,7 @@ func TestMarkerIsWhatABrokerWrites(t *testing.T) {
 	for commit, kind := range map[bool]format.ControlType{true: format.Commit, false: format.Abort} {
 		want := logtest.Marker(12, 99, logtest.Producer{ID: 7, Epoch: 3}, kind)
 		want.LeaderEpoch = 5
-		if data, b, err := x.Marker(commit, 5); err != nil || !bytes.Equal(data, want.Bytes()) || !b.Usable() || b.ControlType != kind || b.LastOffset != 12 {
+		if data, b, err := x.MakeMarker(commit, 5); err != nil || !bytes.Equal(data, want.Bytes()) || !b.Usable() || b.ControlType != kind || b.LastOffset != 12 {
 			t.Errorf("got %x and %+v, want %x", data, b, want.Bytes())
 		}
 	}

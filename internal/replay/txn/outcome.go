@@ -24,11 +24,11 @@ type producerLogs struct {
 	entry *Entry
 	// ends has the producer's state at the end of each partition.
 	ends []*producerEnd
-	// decisions reads the producer's history in the coordinator's log.
-	decisions func() ([]decision, error)
+	// readDecisions reads the producer's history in the coordinator's log.
+	readDecisions func() ([]decision, error)
 }
 
-func (e *Entry) prepared() bool { return e.Status == prepareCommit || e.Status == prepareAbort }
+func (e *Entry) isPrepared() bool { return e.Status == prepareCommit || e.Status == prepareAbort }
 
 // includes reports whether the coordinator's unfinished transaction is t.
 func (e *Entry) includes(p *logdir.Partition, t *Transaction) bool {
@@ -36,11 +36,11 @@ func (e *Entry) includes(p *logdir.Partition, t *Transaction) bool {
 		return false
 	}
 	rise := int(e.ProducerEpoch) - int(t.ProducerEpoch)
-	if e.prepared() && e.BumpsEpoch {
+	if e.isPrepared() && e.BumpsEpoch {
 		return rise == 1
 	}
 	// A coordinator that aborts by itself raises the epoch.
-	return rise == 0 && (e.Status == ongoing || e.prepared()) || rise == 1 && e.Status == prepareAbort
+	return rise == 0 && (e.Status == ongoing || e.isPrepared()) || rise == 1 && e.Status == prepareAbort
 }
 
 // bumpsEpoch reports whether each of the producer's markers raises its epoch.
@@ -60,9 +60,9 @@ func (l *producerLogs) aheadOfCoordinator(id int64) *producerEnd {
 		// Where markers do not raise the epoch, only their timestamps show the order. Such a loss does no harm unless a
 		// transaction is open.
 		switch laterMarker := p.LastMarker.Timestamp > e.Timestamp && slices.Contains(e.Partitions, p.partition.Name()); {
-		case e.prepared() && e.BumpsEpoch:
+		case e.isPrepared() && e.BumpsEpoch:
 			ahead = p.OpenFrom >= 0 && p.Epoch == e.ProducerEpoch
-		case e.prepared():
+		case e.isPrepared():
 			ahead = p.OpenFrom >= 0 && laterMarker
 		case !bumps:
 			ahead = anyOpen && laterMarker
@@ -81,17 +81,17 @@ type outcome struct {
 	why   string
 	// inFlight says that the coordinator will write its marker.
 	inFlight bool
-	// at is the time by which its marker was written, or 0.
-	at int64
+	// endedAt is the time by which its marker was written, or 0.
+	endedAt int64
 }
 
-func (l *producerLogs) outcome(ctx context.Context, options walk.Options, p *logdir.Partition, t *Transaction) (outcome, error) {
+func (l *producerLogs) findOutcome(ctx context.Context, options walk.Options, p *logdir.Partition, t *Transaction) (outcome, error) {
 	e := l.entry
 	inFlight := e.includes(p, t) && l.aheadOfCoordinator(t.ProducerID) == nil
 	var decided *decision
 	certain := true
 	if e != nil && (!inFlight || !e.BumpsEpoch) {
-		decisions, err := l.decisions()
+		decisions, err := l.readDecisions()
 		if err != nil {
 			return outcome{}, err
 		}
@@ -102,9 +102,9 @@ func (l *producerLogs) outcome(ctx context.Context, options walk.Options, p *log
 		state := map[Status]State{ongoing: Open, prepareCommit: Committed, prepareAbort: Aborted}[e.Status]
 		return outcome{state: state, why: fmt.Sprintf("The coordinator has it as %s.", e.Status), inFlight: true}, nil
 	case decided != nil && certain:
-		return outcome{state: decided.Outcome, why: whyCoordinator, at: decided.Completed}, nil
+		return outcome{state: decided.Outcome, why: whyCoordinator, endedAt: decided.Completed}, nil
 	}
-	found, err := l.markerElsewhere(ctx, options, p, t)
+	found, err := l.findMarkerElsewhere(ctx, options, p, t)
 	if found.state == Open && !certain {
 		found = outcome{state: Unknown, why: whyMayHaveEnded}
 	}
@@ -133,8 +133,8 @@ func (l *producerLogs) decisionOn(decisions []decision, p *logdir.Partition, t *
 	return nil, certain || e.BumpsEpoch && e.ProducerID == t.ProducerID && e.ProducerEpoch <= t.ProducerEpoch
 }
 
-// markerElsewhere looks for t's marker in the producer's other partitions.
-func (l *producerLogs) markerElsewhere(ctx context.Context, options walk.Options, p *logdir.Partition, t *Transaction) (outcome, error) {
+// findMarkerElsewhere looks for t's marker in the producer's other partitions.
+func (l *producerLogs) findMarkerElsewhere(ctx context.Context, options walk.Options, p *logdir.Partition, t *Transaction) (outcome, error) {
 	e, bumps := l.entry, l.bumpsEpoch()
 	// The coordinator's log has each decision up to its last record.
 	known, reached := int64(0), int16(-1)
@@ -165,7 +165,7 @@ func (l *producerLogs) markerElsewhere(ctx context.Context, options walk.Options
 			return result, err
 		}
 		if m != nil && (bumps && !m.KeepsEpoch && m.Epoch == t.ProducerEpoch+1 || !bumps && m.PreviousTimestamp >= 0 && !isLater(0, m.PreviousTimestamp)) {
-			return outcome{state: m.outcome(), why: fmt.Sprintf("%s has its marker, at offset %d.", other.partition.Name(), m.Offset), at: m.Timestamp}, nil
+			return outcome{state: m.outcome(), why: fmt.Sprintf("%s has its marker, at offset %d.", other.partition.Name(), m.Offset), endedAt: m.Timestamp}, nil
 		}
 	}
 	return result, nil

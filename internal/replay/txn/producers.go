@@ -30,7 +30,7 @@ type Producer struct {
 	lastMarker previousMarker
 }
 
-func (t *tracker) producer(id int64) *Producer {
+func (t *tracker) findOrAddProducer(id int64) *Producer {
 	if t.lastProducer == nil || t.lastProducer.ID != id {
 		if t.lastProducer = t.producers[id]; t.lastProducer == nil {
 			t.lastProducer = &Producer{ID: id, Epoch: -1, CoordinatorEpoch: -1, LastSequence: -1, LastOffset: -1, lastMarker: previousMarker{Offset: -1}}
@@ -40,12 +40,12 @@ func (t *tracker) producer(id int64) *Producer {
 	return t.lastProducer
 }
 
-func (t *tracker) followProducer(b *walk.Batch) (err error) {
+func (t *tracker) updateProducer(b *walk.Batch) (err error) {
 	// Without --producers, only the coordinator's epoch is needed.
 	if b.ProducerID < 0 || !t.request.Producers && !b.Control() {
 		return nil
 	}
-	p := t.producer(b.ProducerID)
+	p := t.findOrAddProducer(b.ProducerID)
 	if b.ProducerEpoch != p.Epoch {
 		p.Epoch, p.LastSequence = b.ProducerEpoch, -1
 	}
@@ -89,7 +89,7 @@ func (t *tracker) addSnapshotProducers(snapshot []index.Producer) {
 		if !t.request.Producers && entry.OpenTransactionStart < 0 {
 			continue
 		}
-		p := t.producer(entry.ID)
+		p := t.findOrAddProducer(entry.ID)
 		p.CoordinatorEpoch = max(p.CoordinatorEpoch, entry.CoordinatorEpoch)
 		if entry.Epoch > p.Epoch || entry.Epoch == p.Epoch && entry.LastOffset > p.sequenceOffset {
 			p.Epoch, p.LastSequence, p.LastTimestamp = entry.Epoch, entry.LastSequence, entry.Timestamp

@@ -12,7 +12,7 @@ import (
 func (t *tracker) applySnapshots(offset int64) error {
 	for len(t.snapshots) > 0 && t.snapshots[0].Offset <= offset {
 		file := t.snapshots[0]
-		if t.snapshots = t.snapshots[1:]; file.Offset < t.start {
+		if t.snapshots = t.snapshots[1:]; file.Offset < t.firstOffset {
 			continue
 		}
 		entries, size, corrupt, err := t.partition.Files.ReadSnapshot(file.Path)
@@ -49,7 +49,7 @@ func (t *tracker) applySnapshot(snapshot []index.Producer, at int64) error {
 		}
 	}
 	t.ongoingTxns.addFromSnapshot(snapshot, func(first int64) bool {
-		return first < t.start || first <= t.gaps.lastDamaged || first < t.afterLastGap && !t.partition.Compacted()
+		return first < t.firstOffset || first <= t.gaps.lastDamaged || first < t.afterLastGap && !t.partition.Compacted()
 	})
 	for id, start := range starts {
 		if open := t.ongoingTxns.open[id]; open != nil && start <= open.LastOffset {

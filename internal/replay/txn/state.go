@@ -16,20 +16,20 @@ import (
 type ProducerState struct {
 	ongoingTxns OngoingTxns
 	producers   map[int64]*index.Producer
-	// start is the first offset that was added, if started.
-	start   int64
-	started bool
+	// firstOffset is the first offset that was added, if started.
+	firstOffset int64
+	started     bool
 }
 
 // Add applies a usable batch, and returns the transaction that it ends, if any.
 func (s *ProducerState) Add(b *walk.Batch) *Transaction {
 	if !s.started {
-		s.start, s.started = b.BaseOffset, true
+		s.firstOffset, s.started = b.BaseOffset, true
 	}
 	if b.ProducerID < 0 || b.Control() && !b.ControlType.Marker() {
 		return nil
 	}
-	p := s.producer(b.ProducerID)
+	p := s.findOrAddProducer(b.ProducerID)
 	if p.Epoch != b.ProducerEpoch {
 		p.Epoch, p.LastSequence, p.LastOffset, p.OffsetDelta = b.ProducerEpoch, -1, -1, 0
 	}
@@ -41,7 +41,7 @@ func (s *ProducerState) Add(b *walk.Batch) *Transaction {
 	return s.ongoingTxns.Add(b)
 }
 
-func (s *ProducerState) producer(id int64) *index.Producer {
+func (s *ProducerState) findOrAddProducer(id int64) *index.Producer {
 	if s.producers == nil {
 		s.producers = map[int64]*index.Producer{}
 	}
@@ -60,7 +60,7 @@ func (s *ProducerState) Load(snapshot []index.Producer) {
 	stillOpen := map[int64]bool{}
 	for _, entry := range snapshot {
 		stillOpen[entry.ID] = entry.OpenTransactionStart >= 0
-		if p := s.producer(entry.ID); entry.Epoch > p.Epoch || entry.Epoch == p.Epoch && entry.LastOffset >= p.LastOffset {
+		if p := s.findOrAddProducer(entry.ID); entry.Epoch > p.Epoch || entry.Epoch == p.Epoch && entry.LastOffset >= p.LastOffset {
 			*p = entry
 		}
 	}
@@ -69,7 +69,7 @@ func (s *ProducerState) Load(snapshot []index.Producer) {
 			s.ongoingTxns.end(open, Unknown)
 		}
 	}
-	below := slices.DeleteFunc(slices.Clone(snapshot), func(p index.Producer) bool { return s.started && p.OpenTransactionStart >= s.start })
+	below := slices.DeleteFunc(slices.Clone(snapshot), func(p index.Producer) bool { return s.started && p.OpenTransactionStart >= s.firstOffset })
 	s.ongoingTxns.addFromSnapshot(below, func(int64) bool { return true })
 }
 
@@ -78,8 +78,8 @@ func (s *ProducerState) Expire(before int64) {
 	maps.DeleteFunc(s.producers, func(id int64, p *index.Producer) bool { return p.Timestamp < before && s.ongoingTxns.open[id] == nil })
 }
 
-// LastStable is the first open transaction's offset, or else end.
-func (s *ProducerState) LastStable(end int64) int64 { return s.ongoingTxns.lastStable(end) }
+// LastStableOffset is the first open transaction's offset, or else end.
+func (s *ProducerState) LastStableOffset(end int64) int64 { return s.ongoingTxns.lastStableOffset(end) }
 
 // Open lists the open transactions, in order of first offset.
 func (s *ProducerState) Open() []*Transaction { return s.ongoingTxns.Open() }

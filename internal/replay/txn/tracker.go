@@ -53,10 +53,10 @@ func Scan(ctx context.Context, options walk.Options, partitions []*logdir.Partit
 			request.Coordinator.reportedElsewhere[p] = true
 		}
 	}
-	scan := walk.Partitions{Depth: walk.Headers, Segments: request.Segments, Visit: func(p *logdir.Partition) walk.Visitor {
+	scan := walk.Partitions{Depth: walk.Headers, Segments: request.Segments, NewVisitor: func(p *logdir.Partition) walk.Visitor {
 		return &tracker{
-			AnswerReporter: walk.AnswerReporter{Reporter: request.Reporter}, ctx: ctx, request: request, partition: p,
-			snapshots: p.Snapshots, producers: map[int64]*Producer{}, start: -1, next: -1,
+			CompletenessReporter: walk.CompletenessReporter{Reporter: request.Reporter}, ctx: ctx, request: request, partition: p,
+			snapshots: p.Snapshots, producers: map[int64]*Producer{}, firstOffset: -1, nextOffset: -1,
 			gaps: gaps{lastDamaged: -1, lastUnindexed: -1}, lostBeforeNextMarker: map[int64][]*LostMarker{},
 		}
 	}}
@@ -66,7 +66,7 @@ func Scan(ctx context.Context, options walk.Options, partitions []*logdir.Partit
 // tracker is the walk.Visitor that follows the transactions and producers of one partition.
 type tracker struct {
 	walk.NopVisitor
-	walk.AnswerReporter
+	walk.CompletenessReporter
 	ctx         context.Context
 	request     *Request
 	partition   *logdir.Partition
@@ -78,7 +78,7 @@ type tracker struct {
 	// snapshots are those not yet reached.
 	snapshots []logdir.File
 	// firstOffset is where the scan began, and nextOffset the offset that should come next. Both are -1 at first.
-	start, next int64
+	firstOffset, nextOffset int64
 	// afterLastGap is the offset after the latest missing offset.
 	afterLastGap int64
 
@@ -95,40 +95,40 @@ type tracker struct {
 // Finding notes the losses that leave no damaged bytes, such as a log that is cut short.
 func (t *tracker) Finding(f finding.Finding) error {
 	if f.Severity > finding.Note && f.Length <= 0 && walk.MakesIncomplete(f) && f.Code != finding.OffsetGap || f.Code == finding.LogCutShort {
-		t.gaps.inDamage, t.gaps.dataUntil = true, -1
+		t.gaps.inDamage, t.gaps.noMarkerBelow = true, -1
 	}
-	return t.AnswerReporter.Finding(f)
+	return t.CompletenessReporter.Finding(f)
 }
 
 func (t *tracker) Failure(err error) {
-	t.gaps.inDamage, t.gaps.dataUntil = true, -1
-	t.AnswerReporter.Failure(err)
+	t.gaps.inDamage, t.gaps.noMarkerBelow = true, -1
+	t.CompletenessReporter.Failure(err)
 }
 
 func (t *tracker) BeginSegment(log *logdir.Reader) error {
-	if t.segment = log.Segment; t.start < 0 {
-		t.start, t.next = log.Base, log.Base
+	if t.segment = log.Segment; t.firstOffset < 0 {
+		t.firstOffset, t.nextOffset = log.Base, log.Base
 	}
 	return nil
 }
 
 func (t *tracker) Batch(b *walk.Batch) error {
 	if !b.Usable() {
-		t.gaps.addDamage(b, t.next)
+		t.gaps.addDamage(b, t.nextOffset)
 		return nil
 	}
-	if t.start < 0 {
-		t.start, t.next = b.BaseOffset, b.BaseOffset
+	if t.firstOffset < 0 {
+		t.firstOffset, t.nextOffset = b.BaseOffset, b.BaseOffset
 	}
-	if b.BaseOffset > t.next {
-		t.addGap(offsetRange{t.next, b.BaseOffset - 1}, b.Position == 0)
+	if b.BaseOffset > t.nextOffset {
+		t.addGap(offsetRange{t.nextOffset, b.BaseOffset - 1}, b.Position == 0)
 	}
 	t.gaps.inDamage = false
 	if err := t.applySnapshots(b.BaseOffset); err != nil {
 		return err
 	}
-	if t.next = b.LastOffset + 1; !b.Transactional() {
-		return t.followProducer(b)
+	if t.nextOffset = b.LastOffset + 1; !b.Transactional() {
+		return t.updateProducer(b)
 	}
 	return t.addTransactional(b)
 }
@@ -140,22 +140,22 @@ func (t *tracker) addTransactional(b *walk.Batch) error {
 			return err
 		}
 	}
-	if err := t.followProducer(b); err != nil {
+	if err := t.updateProducer(b); err != nil {
 		return err
 	}
 	done := t.ongoingTxns.Add(b)
 	if done != nil && done.State == Committed {
-		t.producer(b.ProducerID).bumpsEpoch = b.ProducerEpoch != done.ProducerEpoch
+		t.findOrAddProducer(b.ProducerID).bumpsEpoch = b.ProducerEpoch != done.ProducerEpoch
 	}
 	if !b.Control() && (open == nil || open.State != Open) {
 		previous := previousMarker{Offset: -1}
 		if p := t.producers[b.ProducerID]; p != nil {
 			previous = p.lastMarker
 		}
-		previous.Adjacent = t.afterLastGap <= max(0, previous.Offset) && (previous.Offset >= 0 || t.start == 0)
+		previous.Adjacent = t.afterLastGap <= max(0, previous.Offset) && (previous.Offset >= 0 || t.firstOffset == 0)
 		t.ongoingTxns.open[b.ProducerID].previousMarker = previous
 	}
-	err := t.onEnded(done)
+	err := t.handleEnded(done)
 	if len(t.lostBeforeNextMarker) > 0 && b.ControlType.Marker() {
 		for _, lost := range t.lostBeforeNextMarker[b.ProducerID] {
 			lost.nextOutcome, lost.nextMarkerOffset = outcomeOf(b), b.BaseOffset
@@ -170,19 +170,19 @@ func (t *tracker) addGap(missing offsetRange, between bool) {
 	t.afterLastGap = min(missing.last, noEnd-1) + 1
 	t.hasCleanerGaps = t.hasCleanerGaps || !between && !t.gaps.inDamage
 	segmentMissing := between && !t.gaps.inDamage && !t.hasCleanerGaps && !t.partition.Compacted()
-	t.gaps.list = t.gaps.endingFrom(t.ongoingTxns.lastStable(missing.first))
+	t.gaps.list = t.gaps.endingAtOrAfter(t.ongoingTxns.lastStableOffset(missing.first))
 	t.gaps.add(missing, segmentMissing)
 }
 
 // handleEnded notes a transaction that has ended, unless it is nil, and gives it to Request.OnEnded.
-func (t *tracker) onEnded(done *Transaction) error {
+func (t *tracker) handleEnded(done *Transaction) error {
 	if done == nil {
 		return nil
 	}
 	if err := t.splitAtPossibleEnds(done); err != nil {
 		return err
 	}
-	if done.LostMarker != nil && (done.Records > 0 || done.FirstOffset < t.start) {
+	if done.LostMarker != nil && (done.Records > 0 || done.FirstOffset < t.firstOffset) {
 		t.lostMarkers, t.lostBeforeNextMarker[done.ProducerID] = append(t.lostMarkers, done), append(t.lostBeforeNextMarker[done.ProducerID], done.LostMarker)
 	}
 	if t.request.CheckHanging && (done.LostMarker != nil || t.request.OnEnded != nil) {
@@ -205,13 +205,13 @@ func (t *tracker) setHangCheck(x *Transaction) (err error) {
 func (t *tracker) finish(offsets *walk.Offsets) error {
 	end := offsets.End
 	if offsets.EndsInDamage {
-		t.gaps.inDamage, t.gaps.dataUntil = true, -1
-		t.addGap(offsetRange{max(0, t.next), noEnd}, false)
+		t.gaps.inDamage, t.gaps.noMarkerBelow = true, -1
+		t.addGap(offsetRange{max(0, t.nextOffset), noEnd}, false)
 		if last := len(t.snapshots) - 1; last >= 0 {
 			end = max(end, t.snapshots[last].Offset)
 		}
-	} else if t.next >= 0 && end > t.next {
-		t.addGap(offsetRange{t.next, end - 1}, true)
+	} else if t.nextOffset >= 0 && end > t.nextOffset {
+		t.addGap(offsetRange{t.nextOffset, end - 1}, true)
 	}
 	if err := t.applySnapshots(end); err != nil {
 		return err
@@ -230,7 +230,7 @@ func (t *tracker) finish(offsets *walk.Offsets) error {
 			t.lostMarkers = append(t.lostMarkers, open)
 		}
 	}
-	t.ongoingTxns.reorder()
+	t.ongoingTxns.sortQueue()
 	slices.SortStableFunc(t.lostMarkers, func(a, b *Transaction) int { return cmp.Compare(a.FirstOffset, b.FirstOffset) })
 	AssignMarkerOffsets(t.lostMarkers)
 	return nil
@@ -240,7 +240,7 @@ func (t *tracker) End(offsets *walk.Offsets) error {
 	if n := len(t.partition.Segments); t.request.Segments != nil && t.segment == nil && !t.Failed && n > 0 {
 		// No log was read, so the snapshot at the end has the state.
 		offsets.End, _ = t.partition.Segments[n-1].ValidEnd()
-		t.start, t.next = offsets.End, offsets.End
+		t.firstOffset, t.nextOffset = offsets.End, offsets.End
 	}
 	if err := t.finish(offsets); err != nil {
 		return err
@@ -249,8 +249,8 @@ func (t *tracker) End(offsets *walk.Offsets) error {
 		return err
 	}
 	summary := &Summary{
-		Partition: t.partition, Open: t.ongoingTxns.Open(), LostMarkers: t.lostMarkers, Incomplete: t.Incomplete, Unread: t.Failed && t.next <= t.start,
-		LastStableOffset: t.ongoingTxns.lastStable(offsets.End), LogEndOffset: offsets.End,
+		Partition: t.partition, Open: t.ongoingTxns.Open(), LostMarkers: t.lostMarkers, Incomplete: t.Incomplete, Unread: t.Failed && t.nextOffset <= t.firstOffset,
+		LastStableOffset: t.ongoingTxns.lastStableOffset(offsets.End), LogEndOffset: offsets.End,
 		HighWatermark: t.partition.Checkpointed(sidefile.HighWatermarks),
 	}
 	if len(summary.Open) > 0 {

@@ -132,7 +132,7 @@ func (o *OngoingTxns) end(t *Transaction, state State) *Transaction {
 	if len(o.queue) > 2*len(o.open)+16 {
 		o.queue = o.Open()
 	}
-	t.LastStableOffset = o.lastStable(t.LastOffset + 1)
+	t.LastStableOffset = o.lastStableOffset(t.LastOffset + 1)
 	return t
 }
 
@@ -149,10 +149,10 @@ func (o *OngoingTxns) addFromSnapshot(snapshot []index.Producer, accept func(fir
 			t.FirstOffset, t.FirstTimestamp = start, format.NoTimestamp
 		}
 	}
-	o.reorder()
+	o.sortQueue()
 }
 
-func (o *OngoingTxns) reorder() {
+func (o *OngoingTxns) sortQueue() {
 	o.queue = o.Open()
 	slices.SortStableFunc(o.queue, func(a, b *Transaction) int { return cmp.Compare(a.FirstOffset, b.FirstOffset) })
 }
@@ -162,8 +162,8 @@ func (o *OngoingTxns) Open() []*Transaction {
 	return slices.DeleteFunc(slices.Clone(o.queue), func(t *Transaction) bool { return t.State != Open })
 }
 
-// lastStable is the first open transaction's offset, or else end.
-func (o *OngoingTxns) lastStable(end int64) int64 {
+// lastStableOffset is the first open transaction's offset, or else end.
+func (o *OngoingTxns) lastStableOffset(end int64) int64 {
 	if len(o.queue) > 0 {
 		return o.queue[0].FirstOffset
 	}

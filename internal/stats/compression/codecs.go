@@ -35,12 +35,12 @@ func newCompressor() (c *compressor, err error) {
 	return c, err
 }
 
-func (c *compressor) size(codec format.Codec, records []byte) (int, error) {
+func (c *compressor) compressedSize(codec format.Codec, records []byte) (int, error) {
 	switch codec {
 	case format.Gzip:
-		return c.stream(c.gzip, records)
+		return c.streamedSize(c.gzip, records)
 	case format.LZ4:
-		return c.stream(c.lz4, records)
+		return c.streamedSize(c.lz4, records)
 	case format.Zstd:
 		c.buffer = c.zstd.EncodeAll(records, c.buffer[:0])
 		return len(c.buffer), nil
@@ -62,7 +62,7 @@ type streamWriter interface {
 	Reset(io.Writer)
 }
 
-func (c *compressor) stream(w streamWriter, records []byte) (int, error) {
+func (c *compressor) streamedSize(w streamWriter, records []byte) (int, error) {
 	c.out.Reset()
 	w.Reset(&c.out)
 	if _, err := w.Write(records); err != nil {

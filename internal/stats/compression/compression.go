@@ -15,8 +15,8 @@ import (
 	"kseg/internal/walk"
 )
 
-// LargerBatch is the size, before compression, of the batches that Topic.WithLargerBatches assumes.
-const LargerBatch = 128 << 10
+// LargerBatchSize is the size, before compression, of the batches that Topic.WithLargerBatches assumes.
+const LargerBatchSize = 128 << 10
 
 // sampledRuns is about how many runs of neighbouring batches are compressed for a topic that has more.
 const sampledRuns = 256
@@ -53,8 +53,8 @@ func Estimate(ctx context.Context, options walk.Options, partitions []*logdir.Pa
 		for _, p := range byName[topic.Name] {
 			size += logdir.TotalSize(p.Segments)
 		}
-		s := &sampler{topic: topic, compressor: compressor, step: max(1, float64(size)/sampledRuns), random: rand.New(rand.NewPCG(1, 1))}
-		s.nextPick = s.step * s.random.Float64()
+		s := &sampler{topic: topic, compressor: compressor, stepWeight: max(1, float64(size)/sampledRuns), random: rand.New(rand.NewPCG(1, 1))}
+		s.nextPick = s.stepWeight * s.random.Float64()
 		for _, p := range byName[topic.Name] {
 			if _, err := walk.Replay(ctx, options, p, walk.Unbounded, reporter, s.add); err != nil {
 				return nil, err
@@ -63,13 +63,13 @@ func Estimate(ctx context.Context, options walk.Options, partitions []*logdir.Pa
 				return nil, err
 			}
 		}
-		s.finish()
+		s.scaleToTotals()
 	}
 	slices.SortStableFunc(topics, func(a, b *Topic) int { return cmp.Compare(b.Bytes, a.Bytes) })
 	return topics, nil
 }
 
-// sampler cuts a topic into runs of batches, each with about LargerBatch bytes of records. It picks one run at a random
+// sampler cuts a topic into runs of batches, each with about LargerBatchSize bytes of records. It picks one run at a random
 // place in each step of the topic's weight, so a run's chance is in proportion to its weight, and no pattern in the log
 // can mislead it. A run's weight is its size on disk, but at least an eighth of its uncompressed size.
 type sampler struct {
@@ -82,16 +82,16 @@ type sampler struct {
 	// disk. segment and position locate the last batch.
 	records     []format.Record
 	batchStarts []int
-	bytes       []byte
-	size        int
+	buffer      []byte
+	recordBytes int
 	storedBytes int64
 	segment     *logdir.Segment
 	position    int64
 
 	// totalWeight is that of the runs so far. nextPick is the total weight at which the next run is picked, in the step
 	// whose number is steps.
-	step, weight, nextPick float64
-	steps                  int
+	stepWeight, totalWeight, nextPick float64
+	steps                             int
 	// uncompressedBytes is about the size of all records before compression, and markerBytes that of the markers, which
 	// are never compressed.
 	uncompressedBytes, markerBytes float64
@@ -111,7 +111,7 @@ func (s *sampler) add(r *walk.Record) error {
 			s.markerBytes += float64(r.Batch.Size)
 		}
 		return nil
-	case first && s.size >= LargerBatch:
+	case first && s.recordBytes >= LargerBatchSize:
 		if err := s.endRun(); err != nil {
 			return err
 		}
@@ -120,7 +120,7 @@ func (s *sampler) add(r *walk.Record) error {
 		s.batchStarts, s.storedBytes = append(s.batchStarts, len(s.records)), s.storedBytes+r.Batch.Size
 		s.topic.Batches++
 	}
-	s.size += stats.UncompressedSize(&r.Record)
+	s.recordBytes += stats.UncompressedSize(&r.Record)
 	s.records = append(s.records, format.Record{Timestamp: r.Timestamp, Key: s.copyBytes(r.Key), Value: s.copyBytes(r.Value), Headers: s.copyBytes(r.Headers)})
 	return nil
 }
@@ -130,10 +130,10 @@ func (s *sampler) copyBytes(b []byte) []byte {
 	if b == nil {
 		return nil
 	}
-	if s.bytes = append(s.bytes, b...); len(b) == 0 {
+	if s.buffer = append(s.buffer, b...); len(b) == 0 {
 		return []byte{}
 	}
-	return s.bytes[len(s.bytes)-len(b):]
+	return s.buffer[len(s.buffer)-len(b):]
 }
 
 func (s *sampler) endRun() (err error) {
@@ -141,24 +141,24 @@ func (s *sampler) endRun() (err error) {
 		return nil
 	}
 	// A run that is compressed very well now would take much more with a weaker codec.
-	plain := float64(s.size + format.HeaderSize*len(s.batchStarts))
+	plain := float64(s.recordBytes + format.HeaderSize*len(s.batchStarts))
 	weight := max(float64(s.storedBytes), plain/8)
-	s.uncompressedBytes, s.weight = s.uncompressedBytes+plain, s.weight+weight
+	s.uncompressedBytes, s.totalWeight = s.uncompressedBytes+plain, s.totalWeight+weight
 	picks := 0.0
-	for ; s.nextPick < s.weight; picks++ {
+	for ; s.nextPick < s.totalWeight; picks++ {
 		s.steps++
-		s.nextPick = s.step * (float64(s.steps) + s.random.Float64())
+		s.nextPick = s.stepWeight * (float64(s.steps) + s.random.Float64())
 	}
 	// A run that weighs a whole step is always measured, and represents only itself.
-	share := picks * s.step / weight
-	if weight >= s.step {
+	share := picks * s.stepWeight / weight
+	if weight >= s.stepWeight {
 		share = 1
 	}
 	if share > 0 {
 		s.pickedWeight, s.pickedUncompressed = s.pickedWeight+share*weight, s.pickedUncompressed+share*plain
 		err = s.measureRun(share)
 	}
-	s.records, s.batchStarts, s.bytes, s.size, s.storedBytes = s.records[:0], s.batchStarts[:0], s.bytes[:0], 0, 0
+	s.records, s.batchStarts, s.buffer, s.recordBytes, s.storedBytes = s.records[:0], s.batchStarts[:0], s.buffer[:0], 0, 0
 	return err
 }
 
@@ -197,7 +197,7 @@ func (s *sampler) measure(records []format.Record) (sizes Sizes, err error) {
 		return sizes, err
 	}
 	for codec := range sizes {
-		size, err := s.compressor.size(format.Codec(codec), batch[format.HeaderSize:])
+		size, err := s.compressor.compressedSize(format.Codec(codec), batch[format.HeaderSize:])
 		if err != nil {
 			return sizes, err
 		}
@@ -206,12 +206,12 @@ func (s *sampler) measure(records []format.Record) (sizes Sizes, err error) {
 	return sizes, nil
 }
 
-// finish scales the sample to the totals, which are known.
-func (s *sampler) finish() {
+// scaleToTotals scales the sample to the totals, which are known.
+func (s *sampler) scaleToTotals() {
 	for codec := range s.sameBatches {
 		scale := 0.0
 		if s.pickedWeight > 0 {
-			if scale = s.weight / s.pickedWeight; format.Codec(codec) == format.None {
+			if scale = s.totalWeight / s.pickedWeight; format.Codec(codec) == format.None {
 				scale = s.uncompressedBytes / s.pickedUncompressed
 			}
 		}

@@ -17,7 +17,7 @@ import (
 // compares the batches themselves, since offsets and topic ids do not show damage or compaction. Damage in logs may
 // hide records, unless junk says that a log without any valid batch has none.
 func keptInAny(logs []*logdir.Segment, copies []*logdir.Partition, junk bool) (safe bool, keptIn string, err error) {
-	copies = slices.DeleteFunc(slices.Clone(copies), func(p *logdir.Partition) bool { return !canStandIn(p, logs) })
+	copies = slices.DeleteFunc(slices.Clone(copies), func(p *logdir.Partition) bool { return !countsAsCopy(p, logs) })
 	// The first round, with no copy, finds out whether there is any batch.
 	for _, other := range append([]*logdir.Partition{nil}, copies...) {
 		safe = true
@@ -36,13 +36,13 @@ func keptInAny(logs []*logdir.Segment, copies []*logdir.Partition, junk bool) (s
 	return false, "", nil
 }
 
-// canStandIn reports whether a copy is a whole partition that a broker serves, and not a link to the logs themselves.
-func canStandIn(p *logdir.Partition, logs []*logdir.Segment) bool {
+// countsAsCopy reports whether a copy is a whole partition that a broker serves, and not a link to the logs themselves.
+func countsAsCopy(p *logdir.Partition, logs []*logdir.Segment) bool {
 	if p.RequestedFile != nil || dirNameOf(p).State != "" {
 		return false
 	}
 	for _, log := range logs {
-		if twin := p.SegmentAt(log.Offset); twin != nil && store.RealPath(twin.Path) == store.RealPath(log.Path) {
+		if twin := p.SegmentWithBase(log.Offset); twin != nil && store.RealPath(twin.Path) == store.RealPath(log.Path) {
 			return false
 		}
 	}

@@ -45,16 +45,16 @@ func (f *Finder) addExpired(p *stats.Partition) error {
 	const byBroker = " A running broker deletes it within minutes."
 	safeSoFar := true
 	for _, s := range p.Segments {
-		if !s.Verdict.Deletable() || s.Remote {
+		if !s.RetentionDecision.Deletable() || s.Remote {
 			continue
 		}
 		item := Item{Path: s.Path, Partition: p.Partition, NodeID: p.Partition.NodeID(), Bytes: s.Bytes, Reason: Expired, FreedByBroker: true}
 		switch r := p.Retention; {
-		case p.SettingsUnknown != "" && s.Verdict != policy.ByLogStart:
-			item.FreedByBroker, item.Advice = false, fmt.Sprintf("It has expired only if the topic has the settings that were assumed: %s. Leave it to the broker.", p.SettingsUnknown)
+		case p.WhySettingsUnknown != "" && s.RetentionDecision != policy.ByLogStart:
+			item.FreedByBroker, item.Advice = false, fmt.Sprintf("It has expired only if the topic has the settings that were assumed: %s. Leave it to the broker.", p.WhySettingsUnknown)
 		case !s.Closed():
 			item.Advice = "It is the active segment. Leave it to the broker, which first starts a new one."
-		case r.RemoteEndKnown && s.Next <= r.RemoteEnd && s.Verdict != policy.ByLogStart:
+		case r.RemoteEndKnown && s.Next <= r.RemoteEnd && s.RetentionDecision != policy.ByLogStart:
 			item.Safe, item.KeptIn = true, inRemoteStorage
 		default:
 			if item.Safe, item.KeptIn, err = keptInAny([]*logdir.Segment{s.Segment}, keepers, false); err != nil {
@@ -103,7 +103,7 @@ func (f *Finder) addCompaction(ctx context.Context, p *stats.Partition) error {
 	// Segments that retention deletes are items of their own.
 	start := int64(math.MinInt64)
 	for _, s := range p.Segments {
-		if s.Verdict.Deletable() {
+		if s.RetentionDecision.Deletable() {
 			start = s.LastOffset + 1
 		}
 	}
@@ -111,7 +111,7 @@ func (f *Finder) addCompaction(ctx context.Context, p *stats.Partition) error {
 	_, err = walk.Replay(ctx, f.Options, p.Partition, walk.Bounds{From: start, To: c.To - 1}, quiet, func(r *walk.Record) error {
 		if !r.Batch.Control() {
 			offset := latest.Find(fingerprint.OfKey(r.Key))
-			freed.add(r, !view.IsVisible(&r.Batch.Header) || !policy.Retains(&r.Batch.Header, &r.Record, offset != nil && r.Offset < *offset, f.Now))
+			freed.add(r, !view.IsVisible(&r.Batch.Header) || !policy.CleanerRetains(&r.Batch.Header, &r.Record, offset != nil && r.Offset < *offset, f.Now))
 		}
 		return nil
 	})
@@ -132,9 +132,9 @@ type freedBytes struct {
 	total int64
 	// segment, position and size are those of the current batch, and overhead is the size of its header. recordBytes is
 	// the uncompressed size of its records, and removedBytes that of those that are removed.
-	segment                  *logdir.Segment
-	position, size, overhead int64
-	all, removed             float64
+	segment                   *logdir.Segment
+	position, size, overhead  int64
+	recordBytes, removedBytes float64
 }
 
 func (b *freedBytes) add(r *walk.Record, removed bool) {
@@ -143,16 +143,16 @@ func (b *freedBytes) add(r *walk.Record, removed bool) {
 		b.segment, b.position, b.size, b.overhead = r.Segment, r.Batch.Position, r.Batch.Size, format.MinSize(r.Batch.Magic)
 	}
 	size := float64(stats.UncompressedSize(&r.Record))
-	if b.all += size; removed {
-		b.removed += size
+	if b.recordBytes += size; removed {
+		b.removedBytes += size
 	}
 }
 
 func (b *freedBytes) endBatch() {
-	if b.removed > 0 && b.removed == b.all {
+	if b.removedBytes > 0 && b.removedBytes == b.recordBytes {
 		b.total += b.size
-	} else if b.removed > 0 {
-		b.total += int64(float64(b.size-b.overhead) * b.removed / b.all)
+	} else if b.removedBytes > 0 {
+		b.total += int64(float64(b.size-b.overhead) * b.removedBytes / b.recordBytes)
 	}
-	b.all, b.removed = 0, 0
+	b.recordBytes, b.removedBytes = 0, 0
 }

@@ -182,7 +182,7 @@ func (f *Finder) addLeftovers(p *logdir.Partition) error {
 			item.Safe = slices.ContainsFunc(p.KRaftSnapshots, func(s *logdir.Segment) bool { return s.Offset >= name.Offset })
 			item.Advice = "The metadata log has a snapshot of this offset or a later one."
 		case name.Kind != format.LogFile:
-		case name.State == format.Cleaned && p.SegmentAt(name.Offset) != nil:
+		case name.State == format.Cleaned && p.SegmentWithBase(name.Offset) != nil:
 			item.KeptIn, item.Advice = p.Dir, "It is the cleaner's unfinished copy of segments that are still there."
 		default:
 			copies, err := f.Cluster.Copies(p.Topic, p.Number)

@@ -17,10 +17,10 @@ const (
 )
 
 // itemsPerLookup is how many items addAll looks up together.
-const groupSize = 128
+const itemsPerLookup = 128
 
 // nameCount is the totals of one name: a key, a producer id or a header's name. Two fit a cache line.
-type count struct {
+type nameCount struct {
 	hash           uint64
 	bytes, records int64
 	// labelAt is the place of its label in counter.labels. batches stops at its greatest value.
@@ -37,12 +37,12 @@ type counter struct {
 	// slots is a hash table. A slot has some bits of a name's hash, its tag, and the name's place in counts. Most
 	// look-ups then read one count or none.
 	slots  []uint32
-	counts []count
+	counts []nameCount
 	// labels has the label of each count, one after another.
 	labels []byte
 	// distinctSketch estimates the number of names. It is nil until names are dropped. No name has lost more than
 	// missedBytes and missedRecords by being dropped.
-	distinct                   *hyperloglog.Sketch
+	distinctSketch             *hyperloglog.Sketch
 	missedBytes, missedRecords int64
 	// prefetched keeps the compiler from dropping addAll's reads.
 	prefetched uint64
@@ -50,7 +50,7 @@ type counter struct {
 
 // newCounter takes all its memory at once. The system gives a page only when it is first written.
 func newCounter(limit int) *counter {
-	c := &counter{slots: make([]uint32, slotCount), counts: make([]count, 0, limit), labels: make([]byte, 0, maxLabelBytes)}
+	c := &counter{slots: make([]uint32, slotCount), counts: make([]nameCount, 0, limit), labels: make([]byte, 0, maxLabelBytes)}
 	useHugePages(c.slots)
 	useHugePages(c.counts)
 	useHugePages(c.labels)
@@ -60,8 +60,8 @@ func newCounter(limit int) *counter {
 // tagOf gives the bits of a hash that a slot keeps. It is never 0, which is an empty slot.
 func tagOf(hash uint64) uint32 { return uint32(hash>>32)&^maxNames | 1<<31 }
 
-// find gives the slot of a hash, which is 0 if the name is new.
-func (c *counter) find(hash uint64) *uint32 {
+// findSlot gives the slot of a hash, which is 0 if the name is new.
+func (c *counter) findSlot(hash uint64) *uint32 {
 	for i := hash; ; i++ {
 		slot := &c.slots[i%slotCount]
 		if *slot == 0 || *slot&^maxNames == tagOf(hash) && c.counts[*slot&maxNames].hash == hash {
@@ -70,11 +70,11 @@ func (c *counter) find(hash uint64) *uint32 {
 	}
 }
 
-// addAll adds up to groupSize items. It reads their slots, and then their counts, in loops without a branch, so that
+// addAll adds up to itemsPerLookup items. It reads their slots, and then their counts, in loops without a branch, so that
 // the reads do not wait for each other.
 func (c *counter) addAll(items []item, topic uint32) {
 	var sum uint64
-	var places [groupSize]uint32
+	var places [itemsPerLookup]uint32
 	slots, counts := (*[slotCount]uint32)(c.slots), c.counts[:cap(c.counts)]
 	for i := range items {
 		sum += uint64(slots[items[i].hash%slotCount])
@@ -99,28 +99,28 @@ func (c *counter) addAll(items []item, topic uint32) {
 	}
 }
 
-func (n *count) add(it *item) {
+func (n *nameCount) add(it *item) {
 	n.bytes, n.records, n.batches = n.bytes+it.bytes, n.records+it.records, max(n.batches, n.batches+it.batches)
 }
 
 func (c *counter) add(it *item, topic uint32) {
-	slot := c.find(it.hash)
+	slot := c.findSlot(it.hash)
 	if *slot != 0 {
 		c.counts[*slot&maxNames].add(it)
 		return
 	}
 	if len(c.counts) == cap(c.counts) || len(c.labels)+labelHeaderSize+len(it.name) > cap(c.labels) {
 		c.dropSmall()
-		slot = c.find(it.hash)
+		slot = c.findSlot(it.hash)
 	}
 	*slot, c.counts = tagOf(it.hash)|uint32(len(c.counts)), c.counts[:len(c.counts)+1]
 	n := &c.counts[len(c.counts)-1]
 	n.hash, n.bytes, n.records, n.batches, n.labelAt = it.hash, it.bytes, it.records, it.batches, uint32(len(c.labels))
-	c.labels = append(byteOrder.AppendUint16(byteOrder.AppendUint32(c.labels, topic), uint16(it.size)), it.name...)
+	c.labels = append(byteOrder.AppendUint16(byteOrder.AppendUint32(c.labels, topic), uint16(it.nameSize)), it.name...)
 }
 
 // label gives a count's topic and name, which is nil for null, and whether that was cut.
-func (c *counter) label(n *count) (topic uint32, name []byte, cut bool) {
+func (c *counter) label(n *nameCount) (topic uint32, name []byte, cut bool) {
 	label := c.labels[n.labelAt:]
 	size := int(int16(byteOrder.Uint16(label[4:])))
 	if size >= 0 {
@@ -131,8 +131,8 @@ func (c *counter) label(n *count) (topic uint32, name []byte, cut bool) {
 
 // dropSmall keeps the names that are in about the top eighth by bytes or by records, and frees half of all room or more.
 func (c *counter) dropSmall() {
-	if c.distinct == nil {
-		c.distinct = hyperloglog.New16NoSparse()
+	if c.distinctSketch == nil {
+		c.distinctSketch = hyperloglog.New16NoSparse()
 	}
 	var sizes, records []int64
 	for i := 0; i < len(c.counts); i += 1 + len(c.counts)/1024 {
@@ -145,7 +145,7 @@ func (c *counter) dropSmall() {
 		kept, labels := c.counts[:0], c.labels[:0]
 		for _, n := range c.counts {
 			if n.bytes <= mostBytes && n.records <= mostRecords {
-				c.distinct.InsertHash(n.hash)
+				c.distinctSketch.InsertHash(n.hash)
 				continue
 			}
 			_, name, _ := c.label(&n)
@@ -161,25 +161,25 @@ func (c *counter) dropSmall() {
 	clear(c.slots)
 	for i := range c.counts {
 		hash := c.counts[i].hash
-		*c.find(hash) = tagOf(hash) | uint32(i)
+		*c.findSlot(hash) = tagOf(hash) | uint32(i)
 	}
 }
 
 // distinctNames is exact unless names were dropped.
 func (c *counter) distinctNames() int64 {
-	if c.distinct == nil {
+	if c.distinctSketch == nil {
 		return int64(len(c.counts))
 	}
 	for i := range c.counts {
-		c.distinct.InsertHash(c.counts[i].hash)
+		c.distinctSketch.InsertHash(c.counts[i].hash)
 	}
-	return int64(c.distinct.Estimate())
+	return int64(c.distinctSketch.Estimate())
 }
 
 // heaviest puts the n heaviest counts in order, at the front, and returns them. Nothing can be added after that.
-func (c *counter) heaviest(n int, weight func(*count) int64) []count {
-	var x, y count
-	counts, compare := c.counts, func(a, b count) int {
+func (c *counter) heaviest(n int, weight func(*nameCount) int64) []nameCount {
+	var x, y nameCount
+	counts, compare := c.counts, func(a, b nameCount) int {
 		if x, y = a, b; weight(&x) != weight(&y) {
 			return cmp.Compare(weight(&y), weight(&x))
 		}

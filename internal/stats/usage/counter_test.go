@@ -21,7 +21,7 @@ func TestPastItsLimitACounterKeepsTheLargeAndTheHotNames(t *testing.T) {
 		}
 	}
 	for i := range others {
-		if i == limit && s.counter.distinct == nil {
+		if i == limit && s.counter.distinctSketch == nil {
 			t.Error("the limit was passed unnoticed")
 		}
 		if add(fmt.Sprint("key-", i), 100+i%50); i%100 == 0 {
@@ -37,11 +37,11 @@ func TestPastItsLimitACounterKeepsTheLargeAndTheHotNames(t *testing.T) {
 		t.Errorf("got %+v", result)
 	}
 	for name, c := range map[string]struct {
-		weight       func(*count) int64
+		weight       func(*nameCount) int64
 		want, missed int64
 	}{
-		"large": {func(n *count) int64 { return n.bytes }, 250_000, result.MissedBytes},
-		"hot":   {func(n *count) int64 { return n.records }, 500, result.MissedRecords},
+		"large": {func(n *nameCount) int64 { return n.bytes }, 250_000, result.MissedBytes},
+		"hot":   {func(n *nameCount) int64 { return n.records }, 500, result.MissedRecords},
 	} {
 		first := &s.counter.heaviest(3, c.weight)[0]
 		if _, got, _ := s.counter.label(first); string(got) != name || c.weight(first) > c.want || c.weight(first) < c.want-c.missed {

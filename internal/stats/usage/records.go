@@ -41,10 +41,10 @@ func NewRecords(by By, filters query.Filters, decoding display.Decoding, notice 
 // Selection is what to dump into the sink. Without a filter it decodes nothing.
 func (s *Records) Selection() query.Selection {
 	selection := query.Selection{
-		Records: s.by != ByProducer, Batches: s.by == ByProducer, Offsets: walk.Unbounded, Times: walk.Unbounded, Limit: -1, Tail: -1, Unmarked: true,
+		Records: s.by != ByProducer, Batches: s.by == ByProducer, Offsets: walk.Unbounded, Times: walk.Unbounded, Limit: -1, Tail: -1, SkipOutcomes: true,
 	}
 	if s.filters.Filtered() {
-		selection.Filters, selection.Decoding, selection.Decoder, selection.Unmarked = s.filters, s.decoding, display.AutoDecoder, false
+		selection.Filters, selection.Decoding, selection.Decoder, selection.SkipOutcomes = s.filters, s.decoding, display.AutoDecoder, false
 	}
 	return selection
 }
@@ -55,8 +55,8 @@ type item struct {
 	bytes, records int64
 	batches        uint32
 	// nameSize is the name's size before it was cut, up to maxNameSize+1, or -1 for null.
-	size int32
-	name []byte
+	nameSize int32
+	name     []byte
 }
 
 const itemHeaderSize = 8 + 4 + 4 + 2 + 1
@@ -89,8 +89,8 @@ func appendItem(dst []byte, salt uint64, name []byte, size, records int, batches
 func (it *item) parse(data []byte) []byte {
 	head := (*[itemHeaderSize]byte)(data)
 	it.hash, it.bytes, it.records = byteOrder.Uint64(head[:]), int64(byteOrder.Uint32(head[8:])), int64(byteOrder.Uint32(head[12:]))
-	it.size, it.batches = int32(int16(byteOrder.Uint16(head[16:]))), uint32(head[18])
-	end := itemHeaderSize + min(max(0, it.size), maxNameSize)
+	it.nameSize, it.batches = int32(int16(byteOrder.Uint16(head[16:]))), uint32(head[18])
+	end := itemHeaderSize + min(max(0, it.nameSize), maxNameSize)
 	it.name = data[itemHeaderSize:end]
 	return data[end:]
 }
@@ -100,14 +100,14 @@ type itemRenderer struct {
 	by     By
 	source *display.Source
 	// salt is the hash of source's topic, which separates equal names in two topics.
-	salt uint64
-	id   []byte
-	seen map[string]bool
+	salt        uint64
+	producerID  []byte
+	seenHeaders map[string]bool
 }
 
 // NewRenderer makes a worker's renderer.
 func (s *Records) NewRenderer() query.Renderer {
-	m := &itemRenderer{by: s.by, seen: map[string]bool{}}
+	m := &itemRenderer{by: s.by, seenHeaders: map[string]bool{}}
 	if s.by == ByKey && !s.filters.Filtered() {
 		return keyRenderer{m}
 	}
@@ -137,11 +137,11 @@ func (m *itemRenderer) Batch(dst []byte, _ *display.Source, b *decode.Piece) []b
 	if !b.Sound() {
 		return nil
 	}
-	m.id = strconv.AppendInt(m.id[:0], b.ProducerID, 10)
+	m.producerID = strconv.AppendInt(m.producerID[:0], b.ProducerID, 10)
 	if b.Control() {
-		return appendItem(dst, 0, m.id, int(b.Size), 0, 0)
+		return appendItem(dst, 0, m.producerID, int(b.Size), 0, 0)
 	}
-	return appendItem(dst, 0, m.id, int(b.Size), int(max(0, b.Count)), 1)
+	return appendItem(dst, 0, m.producerID, int(b.Size), int(max(0, b.Count)), 1)
 }
 
 func (m *itemRenderer) Record(dst []byte, r *display.Record) []byte {
@@ -155,13 +155,13 @@ func (m *itemRenderer) Record(dst []byte, r *display.Record) []byte {
 		return nil
 	}
 	// A record counts once for a name that it repeats.
-	clear(m.seen)
+	clear(m.seenHeaders)
 	for headers := r.Headers; len(headers) > 0; {
 		name, value, _ := headers.Next()
 		records := 0
-		if !m.seen[string(name)] {
+		if !m.seenHeaders[string(name)] {
 			if records = 1; len(headers) > 0 {
-				m.seen[string(name)] = true
+				m.seenHeaders[string(name)] = true
 			}
 		}
 		dst = appendItem(dst, m.salt, name, len(name)+len(value), records, 0)
@@ -176,7 +176,7 @@ func (s *Records) Rows(source *display.Source, data []byte) error {
 		topic = uint32(len(s.sources))
 		s.topicIndexes[source.Partition.Topic], s.sources = topic, append(s.sources, source)
 	}
-	var group [groupSize]item
+	var group [itemsPerLookup]item
 	for len(data) > 0 {
 		n := 0
 		for ; n < len(group) && len(data) > 0; n++ {
@@ -201,8 +201,8 @@ func (s *Records) Result() *Result {
 	c := s.counter
 	result := &Result{
 		By: s.by, Bytes: s.bytes, Records: s.records, Distinct: c.distinctNames(), Topics: len(s.sources),
-		Approximate: c.distinct != nil, MissedBytes: c.missedBytes, MissedRecords: c.missedRecords,
-		Largest: s.sorted(func(n *count) int64 { return n.bytes }), MostRecords: s.sorted(func(n *count) int64 { return n.records }),
+		Approximate: c.distinctSketch != nil, MissedBytes: c.missedBytes, MissedRecords: c.missedRecords,
+		Largest: s.rowsSortedBy(func(n *nameCount) int64 { return n.bytes }), MostRecords: s.rowsSortedBy(func(n *nameCount) int64 { return n.records }),
 	}
 	if result.Approximate {
 		result.Distinct = min(result.Distinct, s.records)
@@ -216,7 +216,7 @@ func (s *Records) Result() *Result {
 	return result
 }
 
-func (s *Records) sorted(weight func(*count) int64) func(int) iter.Seq2[*Row, error] {
+func (s *Records) rowsSortedBy(weight func(*nameCount) int64) func(int) iter.Seq2[*Row, error] {
 	return func(n int) iter.Seq2[*Row, error] {
 		return func(yield func(*Row, error) bool) {
 			decoder, key := s.decoding.NewDecoder(), &display.Record{Record: new(format.Record), Batch: new(decode.Extent), Intact: true}
@@ -243,7 +243,7 @@ func (s *Records) sorted(weight func(*count) int64) func(int) iter.Seq2[*Row, er
 func (s *Records) decodingSources() []*display.Source {
 	sources := slices.Clone(s.sources)
 	for i, source := range sources {
-		segment := cmp.Or(source.Partition.SegmentAt(source.Base), source.Partition.Segments[0])
+		segment := cmp.Or(source.Partition.SegmentWithBase(source.Base), source.Partition.Segments[0])
 		sources[i] = display.SourceOf(segment, display.AutoDecoder)
 	}
 	return sources

@@ -47,7 +47,7 @@ func (s *Sizes) add(p *logdir.Partition, segments []segmentSize) {
 			seen[row] = true
 			row.Partitions++
 		}
-		row.Bytes, row.Records, total = row.Bytes+segment.Bytes, addKnown(row.Records, segment.Records), total+segment.Bytes
+		row.Bytes, row.Records, total = row.Bytes+segment.Bytes, sumIfKnown(row.Records, segment.Records), total+segment.Bytes
 	}
 	s.partitions[p.Name()] = max(s.partitions[p.Name()], total)
 }
@@ -58,8 +58,8 @@ type segmentSize struct {
 	Remote         bool
 }
 
-// Stat adds partitions by the sizes of their logs alone. reporter gets the failures.
-func (s *Sizes) Stat(partitions []*logdir.Partition, reporter finding.Reporter) {
+// AddByFileSize adds partitions by the sizes of their logs alone. reporter gets the failures.
+func (s *Sizes) AddByFileSize(partitions []*logdir.Partition, reporter finding.Reporter) {
 	for _, p := range partitions {
 		var segments []segmentSize
 		for _, segment := range p.Segments {
@@ -74,8 +74,8 @@ func (s *Sizes) Stat(partitions []*logdir.Partition, reporter finding.Reporter) 
 	}
 }
 
-// Read adds partitions, and counts their records. reporter gets the damage.
-func (s *Sizes) Read(ctx context.Context, options walk.Options, partitions []*logdir.Partition, reporter finding.Reporter) error {
+// AddByReading adds partitions, and counts their records. reporter gets the damage.
+func (s *Sizes) AddByReading(ctx context.Context, options walk.Options, partitions []*logdir.Partition, reporter finding.Reporter) error {
 	return stats.Collect(ctx, options, partitions, reporter, func(p *stats.Partition) error {
 		var segments []segmentSize
 		for _, segment := range p.Segments {
@@ -87,7 +87,7 @@ func (s *Sizes) Read(ctx context.Context, options walk.Options, partitions []*lo
 }
 
 // sumIfKnown is a+b, or -1 if either is unknown, which is negative.
-func addKnown(a, b int64) int64 {
+func sumIfKnown(a, b int64) int64 {
 	if a < 0 || b < 0 {
 		return -1
 	}
@@ -132,7 +132,7 @@ func (s *Sizes) Result() *Result {
 		if row.Topic != "" && t.total > 0 {
 			row.Skew = float64(size) * float64(t.partitions) / float64(t.total)
 		}
-		rows, result.Bytes, result.Records = append(rows, row), result.Bytes+row.Bytes, addKnown(result.Records, row.Records)
+		rows, result.Bytes, result.Records = append(rows, row), result.Bytes+row.Bytes, sumIfKnown(result.Records, row.Records)
 	}
 	slices.SortFunc(rows, func(a, b *Row) int {
 		return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), bytes.Compare(a.Name, b.Name), cmp.Compare(a.NodeID, b.NodeID))

@@ -42,8 +42,8 @@ type Row struct {
 	Skew float64
 }
 
-// TinyBatches reports whether a producer has sent enough batches to judge, and they are under 1 KiB on average.
-func (r *Row) TinyBatches() bool { return r.Batches >= 10 && r.Bytes < r.Batches<<10 }
+// HasTinyBatches reports whether a producer has sent enough batches to judge, and they are under 1 KiB on average.
+func (r *Row) HasTinyBatches() bool { return r.Batches >= 10 && r.Bytes < r.Batches<<10 }
 
 // Result is a division of the space.
 type Result struct {

@@ -28,11 +28,11 @@ const (
 )
 
 var (
-	errNoMember = fmt.Errorf("the archive has no such member: %w", fs.ErrNotExist)
-	errLink     = errors.New("is a symbolic link in the archive, and is not followed; make the archive with tar -h, which follows links")
-	errNoTarget = errors.New("is a hard link to a file that the archive does not hold")
-	errDepth    = errors.New("has a member more than 64 directories deep")
-	errMembers  = errors.New("has over 1,000,000 members, or over 200 MiB of their names, far more than a broker's disk")
+	errNoMember       = fmt.Errorf("the archive has no such member: %w", fs.ErrNotExist)
+	errSymlink        = errors.New("is a symbolic link in the archive, and is not followed; make the archive with tar -h, which follows links")
+	errNoLinkTarget   = errors.New("is a hard link to a file that the archive does not hold")
+	errTooDeep        = errors.New("has a member more than 64 directories deep")
+	errTooManyMembers = errors.New("has over 1,000,000 members, or over 200 MiB of their names, far more than a broker's disk")
 )
 
 // member is a file or a directory in an archive.
@@ -72,7 +72,7 @@ func (a *archive) add(name string, m *member) error {
 	a.memberCount, a.nameBytes = a.memberCount+1, a.nameBytes+len(name)
 	dir, names := a.root, splitName(name)
 	if len(names) > maxDepth+1 {
-		return errDepth
+		return errTooDeep
 	}
 	for i, part := range names {
 		// macOS adds these members to an archive. They were never on the broker's disk.
@@ -96,7 +96,7 @@ func (a *archive) add(name string, m *member) error {
 		dir.children[part], dir = child, child
 	}
 	if a.memberCount > maxMembers || a.nameBytes > maxNameBytes {
-		return errMembers
+		return errTooManyMembers
 	}
 	return nil
 }
@@ -105,7 +105,7 @@ func (a *archive) find(name string) (*member, error) {
 	m := a.root
 	for _, part := range splitName(name) {
 		if m.mode&fs.ModeSymlink != 0 {
-			return nil, errLink
+			return nil, errSymlink
 		}
 		if m = m.children[part]; m == nil {
 			return nil, errNoMember
@@ -139,7 +139,7 @@ func (v mount) List(_ context.Context, name string) ([]store.Entry, error) {
 	case err != nil:
 		return nil, err
 	case dir.mode&fs.ModeSymlink != 0:
-		return nil, errLink
+		return nil, errSymlink
 	case !dir.mode.IsDir():
 		return nil, syscall.ENOTDIR
 	}
@@ -169,7 +169,7 @@ func (v mount) Open(ctx context.Context, name string) (store.File, error) {
 		return nil, err
 	}
 	if m.mode&fs.ModeSymlink != 0 {
-		return nil, errLink
+		return nil, errSymlink
 	}
 	f := &file{ctx, strings.NewReader(""), m.info(filepath.Base(name))}
 	if m.open != nil {

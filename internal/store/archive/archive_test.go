@@ -143,10 +143,10 @@ func TestNamesAndLinks(t *testing.T) {
 	)
 	holds(t, "two tars in a row", "a", slices.Concat(data, packtest.Tar(text("more", "3"))), map[string]string{
 		"p-0/log": "new", "p-0/early": "new", "p-0/before": "old", "etc/rooted": "1", "above": "2", "more": "3", "fifo": "",
-		"p-0/lost": "!" + errNoTarget.Error(), "p-0/soft": "!" + errLink.Error(),
+		"p-0/lost": "!" + errNoLinkTarget.Error(), "p-0/soft": "!" + errSymlink.Error(),
 	})
 	o := enter(t, "a", data, 0)
-	if _, err := o.List(t.Context(), "a/p-1"); !errors.Is(err, errLink) {
+	if _, err := o.List(t.Context(), "a/p-1"); !errors.Is(err, errSymlink) {
 		t.Errorf("a partition that is a link: %v", err)
 	}
 	if info, err := o.Stat(t.Context(), "a/fifo"); err != nil || info.Mode().Type() != fs.ModeIrregular {
@@ -292,7 +292,7 @@ func TestLimits(t *testing.T) {
 	}
 	full := newArchive(time.Time{})
 	full.memberCount = maxMembers - 2
-	if err := full.add("two/more/directories", &member{}); !errors.Is(err, errMembers) {
+	if err := full.add("two/more/directories", &member{}); !errors.Is(err, errTooManyMembers) {
 		t.Errorf("too many members: %v", err)
 	}
 }
@@ -317,7 +317,7 @@ func TestWhatIsNoArchiveIsLeftAsItWas(t *testing.T) {
 	log := slices.Concat(make([]byte, 257), []byte("ustar\x00"), noise(1, 100_000))
 	for _, data := range [][]byte{nil, log, noise(1, 1000), packtest.Compress("gzip", log), packtest.Compress("xz", log)[:2000]} {
 		o := enter(t, "-", data, 0)
-		pipe, _ := o.Pipe(t.Context(), "-")
+		pipe, _ := o.OpenPipe(t.Context(), "-")
 		if left, err := io.ReadAll(pipe); !bytes.Equal(left, data) || err != nil || o.err != nil || enter(t, "a", data, 0).Mounted("a") {
 			t.Errorf("%d of %d bytes are left: %v, %v", len(left), len(data), err, o.err)
 		}

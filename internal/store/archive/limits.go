@@ -11,7 +11,7 @@ const (
 	// maxTempFileBytes applies unless the user gives a limit.
 	maxTempFileBytes = 256 << 30
 	// A running broker's indexes are 10 MiB of zeros each, which compress to almost nothing.
-	paddedIndexSize, paddedIndexes = 10 << 20, 20_000
+	paddedIndexSize, maxPaddedIndexes = 10 << 20, 20_000
 )
 
 // sizeLimiter refuses an archive that extracts to far more than its own size.
@@ -21,7 +21,7 @@ type sizeLimiter struct {
 	// limit is --max-unpacked, or 0.
 	limit int64
 	// extractedBytes is the extracted size so far. exemptIndexes counts the members whose padding was left out of it.
-	extractedBytes, indexes int64
+	extractedBytes, exemptIndexes int64
 }
 
 func (l *sizeLimiter) check(extracted int64) error {
@@ -36,10 +36,10 @@ func (l *sizeLimiter) check(extracted int64) error {
 
 // exemptBytes returns how much of a member may be an index's padding, which does not count.
 func (l *sizeLimiter) exemptBytes(name string, size int64) int64 {
-	if l.indexes == paddedIndexes || size < paddedIndexSize/16 || !strings.HasSuffix(name, "index") {
+	if l.exemptIndexes == maxPaddedIndexes || size < paddedIndexSize/16 || !strings.HasSuffix(name, "index") {
 		return 0
 	}
-	l.indexes++
+	l.exemptIndexes++
 	return min(size, paddedIndexSize)
 }
 

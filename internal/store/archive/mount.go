@@ -157,7 +157,7 @@ func (l *loader) loadFile(tree *store.Tree, path string) (found bool, err error)
 
 // loadPipe puts the bytes that it has read back in front of the pipe, unless they begin an archive.
 func (l *loader) loadPipe(tree *store.Tree, path string) (found bool, err error) {
-	pipe, err := tree.Pipe(l.ctx, path)
+	pipe, err := tree.OpenPipe(l.ctx, path)
 	if err != nil {
 		return false, err
 	}

@@ -12,14 +12,14 @@ func fragmentsOf(header *tar.Header, raw []byte) []fragment {
 	var numbers []int64
 	switch records := header.PAXRecords; {
 	case header.Typeflag == tar.TypeGNUSparse:
-		numbers = gnuMap(ownHeader(raw))
+		numbers = parseGNUMap(ownHeader(raw))
 	case records["GNU.sparse.major"] == "1" && records["GNU.sparse.minor"] == "0":
 		// The map is lines of text before the data, the first of which counts the pairs.
-		if numbers = decimals(string(ownHeader(raw)[blockSize:]), "\n"); len(numbers) > 0 {
+		if numbers = parseDecimals(string(ownHeader(raw)[blockSize:]), "\n"); len(numbers) > 0 {
 			numbers = numbers[1:][:2*max(0, min(numbers[0], int64(len(numbers)-1)/2))]
 		}
 	case records["GNU.sparse.map"] != "" || records["GNU.sparse.numblocks"] == "0":
-		numbers = decimals(records["GNU.sparse.map"], ",")
+		numbers = parseDecimals(records["GNU.sparse.map"], ",")
 	default:
 		return []fragment{{size: header.Size}}
 	}
@@ -38,7 +38,7 @@ func fragmentsOf(header *tar.Header, raw []byte) []fragment {
 func ownHeader(raw []byte) []byte {
 	const sizeAt, sizeEnd, typeAt = 124, 136, 156
 	for strings.IndexByte("xLK", raw[typeAt]) >= 0 {
-		size := tarNumber(raw[sizeAt:sizeEnd])
+		size := parseTarNumber(raw[sizeAt:sizeEnd])
 		if size < 0 || size > int64(len(raw)) || size+padding(size)+2*blockSize > int64(len(raw)) {
 			break
 		}
@@ -47,12 +47,12 @@ func ownHeader(raw []byte) []byte {
 	return raw
 }
 
-// gnuMap reads a GNU sparse map: four pairs of position and size in the header, and 21 in each block after it.
-func gnuMap(raw []byte) (numbers []int64) {
+// parseGNUMap reads a GNU sparse map: four pairs of position and size in the header, and 21 in each block after it.
+func parseGNUMap(raw []byte) (numbers []int64) {
 	const mapAt, field, inHeader, inExtension = 386, 12, 4, 21
 	for pairs := raw[mapAt:][:2*inHeader*field]; ; pairs = raw[:2*inExtension*field] {
 		for ; len(pairs) > 0 && pairs[0] != 0; pairs = pairs[2*field:] {
-			numbers = append(numbers, tarNumber(pairs[:field]), tarNumber(pairs[field:2*field]))
+			numbers = append(numbers, parseTarNumber(pairs[:field]), parseTarNumber(pairs[field:2*field]))
 		}
 		if raw = raw[blockSize:]; len(raw) < blockSize {
 			return numbers
@@ -60,7 +60,7 @@ func gnuMap(raw []byte) (numbers []int64) {
 	}
 }
 
-func decimals(text, separator string) (numbers []int64) {
+func parseDecimals(text, separator string) (numbers []int64) {
 	for word := range strings.SplitSeq(text, separator) {
 		number, err := strconv.ParseInt(word, 10, 64)
 		if err != nil {

@@ -28,11 +28,11 @@ func isTar(head []byte) bool {
 		sum += int64(b)
 	}
 	magic := string(head[magicAt:])
-	return strings.HasPrefix(magic, "ustar\x00") || strings.HasPrefix(magic, "ustar  \x00") || tarNumber(head[sumAt:sumEnd]) == sum
+	return strings.HasPrefix(magic, "ustar\x00") || strings.HasPrefix(magic, "ustar  \x00") || parseTarNumber(head[sumAt:sumEnd]) == sum
 }
 
-// tarNumber parses octal or GNU's base 256, and returns -1 for anything else.
-func tarNumber(field []byte) (n int64) {
+// parseTarNumber parses octal or GNU's base 256, and returns -1 for anything else.
+func parseTarNumber(field []byte) (n int64) {
 	if field[0] == 0x80 {
 		for _, b := range field[1:] {
 			n = n<<8 | int64(b)
@@ -69,8 +69,8 @@ type tarReader struct {
 	lastName       string
 	lastData       *memberData
 	lastIncomplete bool
-	// links are hard links that came before their targets.
-	links []*tar.Header
+	// pendingLinks are hard links that came before their targets.
+	pendingLinks []*tar.Header
 }
 
 func (t *tarReader) read() error {
@@ -84,8 +84,8 @@ func (t *tarReader) read() error {
 		}
 		t.incomplete = cmp.Or(t.incomplete, incomplete)
 	}
-	for _, header := range t.links {
-		if err := t.link(header); err != nil {
+	for _, header := range t.pendingLinks {
+		if err := t.addHardLink(header); err != nil {
 			return err
 		}
 	}
@@ -106,7 +106,7 @@ func (t *tarReader) readMembers() error {
 		case isTarEnd(t.size, zeros, concatenated || !ended):
 			t.size, concatenated = 0, true
 		case err == nil || ended:
-			if err := t.reportZeros(ended); err != nil {
+			if err := t.markZeroed(ended); err != nil {
 				return err
 			}
 		}
@@ -149,9 +149,9 @@ func (t *tarReader) nextHeader(block []byte) (zeros int64, err error) {
 	}
 }
 
-// reportZeros marks the archive incomplete for zeros that stand where members were. They may begin inside the latest
+// markZeroed marks the archive incomplete for zeros that stand where members were. They may begin inside the latest
 // file.
-func (t *tarReader) reportZeros(atEnd bool) error {
+func (t *tarReader) markZeroed(atEnd bool) error {
 	incomplete := &incompleteError{Zeroed: atEnd, Member: t.lastName}
 	if !atEnd {
 		incomplete.Damage = "it has zeros in place of members"
@@ -195,9 +195,9 @@ func (t *tarReader) readMember(first []byte) error {
 		return nil
 	case tar.TypeLink:
 		if _, err := t.find(header.Linkname); err == nil {
-			return t.link(header)
+			return t.addHardLink(header)
 		}
-		t.links = append(t.links, &tar.Header{Name: header.Name, Linkname: header.Linkname})
+		t.pendingLinks = append(t.pendingLinks, &tar.Header{Name: header.Name, Linkname: header.Linkname})
 		t.nameBytes += len(header.Linkname)
 	case tar.TypeSymlink, tar.TypeChar, tar.TypeBlock, tar.TypeDir, tar.TypeFifo:
 	case 'D': // A directory in an incremental dump. Its data is its listing.
@@ -210,10 +210,10 @@ func (t *tarReader) readMember(first []byte) error {
 	return t.add(header.Name, m)
 }
 
-func (t *tarReader) link(header *tar.Header) error {
+func (t *tarReader) addHardLink(header *tar.Header) error {
 	target, err := t.find(header.Linkname)
 	if err != nil || target.mode.IsDir() || target.mode.IsRegular() && target.open == nil {
-		target = &member{mode: 0o644, open: func() (io.ReaderAt, error) { return nil, errNoTarget }}
+		target = &member{mode: 0o644, open: func() (io.ReaderAt, error) { return nil, errNoLinkTarget }}
 	}
 	t.lastName = header.Name
 	return t.addCounted(header.Name, target)
@@ -236,7 +236,7 @@ func (t *tarReader) readFile(header *tar.Header, m *member) error {
 		return err
 	}
 	if t.tempFile != nil {
-		if err := t.tempFile.reserve(stored - exempt); err != nil {
+		if err := t.tempFile.checkSpace(stored - exempt); err != nil {
 			return err
 		}
 	}

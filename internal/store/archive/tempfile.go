@@ -37,8 +37,8 @@ func tempFileError(err error) error {
 	return fmt.Errorf("cannot be extracted into a temporary file (%s); set TMPDIR to another directory", err.Error())
 }
 
-// reserve checks that size more bytes fit on the disk.
-func (t *tempFile) reserve(size int64) error {
+// checkSpace checks that size more bytes fit on the disk.
+func (t *tempFile) checkSpace(size int64) error {
 	if size <= t.bytesUntilCheck {
 		return nil
 	}
@@ -77,7 +77,7 @@ func (t *tempFile) write(block []byte) error {
 	if err := t.limiter.checkTempFile(t.size + size); err != nil {
 		return err
 	}
-	if err := t.reserve(size); err != nil {
+	if err := t.checkSpace(size); err != nil {
 		return err
 	}
 	if _, err := t.Write(block); err != nil {

@@ -155,8 +155,8 @@ func TestAChangedByteInAStoredZipMemberIsReported(t *testing.T) {
 		}
 	}
 	// A member with no fragment is all zeros, whose CRC is not 1.
-	large := &storedMember{new(memberData), smallMember + 1, 1, new(crcCheck)}
-	if _, err := large.ReadAt(make([]byte, 1), smallMember); err != nil {
+	large := &storedMember{new(memberData), smallMemberSize + 1, 1, new(crcCheck)}
+	if _, err := large.ReadAt(make([]byte, 1), smallMemberSize); err != nil {
 		t.Errorf("a look at a large member's end gives %v", err)
 	}
 	if _, err := io.Copy(io.Discard, io.NewSectionReader(large, 0, large.size)); !errors.Is(err, errDamagedMember) {

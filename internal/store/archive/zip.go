@@ -15,7 +15,7 @@ const (
 	// end record.
 	localMagic, descriptorMagic, directoryMagic, endMagic = "PK\x03\x04", "PK\x07\x08", "PK\x01\x02", "PK\x05\x06"
 	// These are bits of a member's flags.
-	encrypted, hasDescriptor = 1 << 0, 1 << 3
+	encryptedFlag, descriptorFlag = 1 << 0, 1 << 3
 )
 
 var errEncrypted = errors.New("is encrypted in the zip; extract it first")
@@ -73,7 +73,7 @@ func (z *zipReader) read() error {
 }
 
 func (z *zipReader) listsFirstMember(directory *zip.Reader) (bool, error) {
-	_, start, err := z.localHeader(z.firstHeaderAt, z.data.Size())
+	_, start, err := z.readLocalHeader(z.firstHeaderAt, z.data.Size())
 	if asIncomplete(err) != nil {
 		return true, nil //nolint:nilerr // The zip is empty, or the damage is reported when the member is opened.
 	}
@@ -129,7 +129,7 @@ func (z *zipReader) addMember(header *zip.FileHeader, dataOffset func() (int64, 
 }
 
 func (z *zipReader) openMember(header *zip.FileHeader, size, at int64, cut bool, check *crcCheck) (io.ReaderAt, error) {
-	if header.Flags&encrypted != 0 {
+	if header.Flags&encryptedFlag != 0 {
 		return nil, errEncrypted
 	}
 	if header.Method == zip.Store {

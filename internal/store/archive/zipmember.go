@@ -79,15 +79,15 @@ func (m *compressedMember) loadPage(start int64) error {
 		return err
 	}
 	for m.position < start {
-		if err := m.nextPage(); err != nil {
+		if err := m.decompressNextPage(); err != nil {
 			return err
 		}
 	}
-	_ = m.nextPage() // The page keeps its error.
+	_ = m.decompressNextPage() // The page keeps its error.
 	return nil
 }
 
-func (m *compressedMember) nextPage() error {
+func (m *compressedMember) decompressNextPage() error {
 	start := m.position
 	m.pages.Remove(start)
 	page, _ := m.pages.Acquire(start, pageSize)

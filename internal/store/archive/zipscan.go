@@ -25,7 +25,7 @@ func (z *zipReader) readWithoutDirectory() (err error) {
 	}
 	var last string
 	for at := z.firstHeaderAt; ; {
-		header, start, err := z.localHeader(at, z.zerosStart)
+		header, start, err := z.readLocalHeader(at, z.zerosStart)
 		if err != nil {
 			if z.incomplete = asIncomplete(err); z.incomplete == nil {
 				return err
@@ -34,7 +34,7 @@ func (z *zipReader) readWithoutDirectory() (err error) {
 			return nil
 		}
 		last, at = header.Name, start+int64(min(header.CompressedSize64, 1<<61))
-		if header.Flags&hasDescriptor != 0 {
+		if header.Flags&descriptorFlag != 0 {
 			if at, err = z.readSizes(header, start); err != nil && asIncomplete(err) == nil {
 				return err
 			}
@@ -61,8 +61,8 @@ func (z *zipReader) readWithoutDirectory() (err error) {
 	}
 }
 
-// localHeader reads the header at a position, and returns where the member's data starts. The name must lie before end.
-func (z *zipReader) localHeader(at, end int64) (header *zip.FileHeader, start int64, err error) {
+// readLocalHeader reads the header at a position, and returns where the member's data starts. The name must lie before end.
+func (z *zipReader) readLocalHeader(at, end int64) (header *zip.FileHeader, start int64, err error) {
 	var fixed struct {
 		Magic                         [4]byte
 		Version, Flags, Method        uint16

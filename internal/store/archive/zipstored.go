@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 )
 
-// smallMember is the size up to which a member's CRC is checked however little of it is read. It covers Kafka's indexes.
-const smallMember = 16 << 20
+// smallMemberSize is the size up to which a member's CRC is checked however little of it is read. It covers Kafka's indexes.
+const smallMemberSize = 16 << 20
 
 // storedMember reads an uncompressed member of a zip. The read that reaches its end checks its CRC, unless
 // the member is large and less than half of it was read: a look-up must not cost a whole segment.
@@ -31,7 +31,7 @@ type crcCheck struct {
 func (m *storedMember) ReadAt(p []byte, position int64) (int, error) {
 	n, err := m.memberData.ReadAt(p, position)
 	read := m.bytesRead.Add(int64(n))
-	if err != nil || n == 0 || position+int64(n) < m.size || m.size > smallMember && read < m.size/2 {
+	if err != nil || n == 0 || position+int64(n) < m.size || m.size > smallMemberSize && read < m.size/2 {
 		return n, err
 	}
 	valid, err := m.hasValidCRC()

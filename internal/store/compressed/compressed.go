@@ -56,11 +56,11 @@ func MaxDecompressedSize(size int64) int64 { return 1<<30 + 200*min(size, 1<<50)
 // maxWindow is the most that xz -9 or zstd --long asks for.
 const maxWindow = 128 << 20
 
-// ErrWindow is for a stream whose header asks for more memory than maxWindow.
-var ErrWindow = errors.New("needs a window of over 128 MiB to be decompressed; decompress it first")
+// ErrWindowTooLarge is for a stream whose header asks for more memory than maxWindow.
+var ErrWindowTooLarge = errors.New("needs a window of over 128 MiB to be decompressed; decompress it first")
 
-// ErrFilter is for a valid xz stream that was written with an option such as --x86 or --delta.
-var ErrFilter = errors.New("uses an xz filter that kseg cannot read; decompress it first, with xz -d")
+// ErrUnsupportedFilter is for a valid xz stream that was written with an option such as --x86 or --delta.
+var ErrUnsupportedFilter = errors.New("uses an xz filter that kseg cannot read; decompress it first, with xz -d")
 
 // StreamError means that the compressed stream is cut off or damaged, whatever the state of the original
 // file. It wraps no error, so that it is never mistaken for io.EOF.
@@ -77,10 +77,10 @@ func (e *StreamError) Error() string {
 	return fmt.Sprintf("the %s stream is damaged (%s); copy it again", e.Format, e.Detail)
 }
 
-// Reader returns the decompressed bytes. Its error is the source's, ErrWindow, ErrFilter or a StreamError.
+// Reader returns the decompressed bytes. Its error is the source's, ErrWindowTooLarge, ErrUnsupportedFilter or a StreamError.
 type Reader struct {
 	format       Format
-	source       source
+	source       sourceReader
 	buffered     *bufio.Reader
 	decompressor io.Reader
 	err          error
@@ -88,7 +88,7 @@ type Reader struct {
 
 // NewReader decompresses r. The result does not need to be closed.
 func NewReader(format Format, r io.Reader) *Reader {
-	reader := &Reader{format: format, source: source{Reader: r}}
+	reader := &Reader{format: format, source: sourceReader{Reader: r}}
 	reader.buffered = bufio.NewReaderSize(&reader.source, 64<<10)
 	return reader
 }
@@ -120,7 +120,7 @@ func (r *Reader) newDecompressor() (io.Reader, error) {
 		return bzip2.NewReader(r.buffered), nil
 	case XZ:
 		if head, _ := r.buffered.Peek(64); xzWindow(head) > maxWindow {
-			return nil, ErrWindow
+			return nil, ErrWindowTooLarge
 		}
 		return xz.ReaderConfig{DictCap: lzma.MinDictCap}.NewReader(r.buffered)
 	case Zstd:
@@ -155,11 +155,11 @@ func (r *Reader) classify(err error) error {
 	switch {
 	case r.source.err != nil:
 		return r.source.err
-	case errors.Is(err, ErrWindow), errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
-		return ErrWindow
+	case errors.Is(err, ErrWindowTooLarge), errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
+		return ErrWindowTooLarge
 	// The xz library has no values for these errors. It checks a block header's CRC before its filters.
 	case err.Error() == "xz: unsupported filter count", err.Error() == "xz: invalid filter id":
-		return ErrFilter
+		return ErrUnsupportedFilter
 	// The xz library returns io.EOF for a cut between two blocks too. A complete stream ends in "YZ".
 	case ended && (r.format != XZ || string(r.source.last[:]) == "YZ"), padded:
 		return io.EOF
@@ -180,8 +180,8 @@ func (r *Reader) onlyZerosLeft() bool {
 	return err != nil && r.source.bytesRead%tarRecordSize == 0 && len(bytes.TrimLeft(rest, "\x00")) == 0
 }
 
-// source keeps the error of a failed read, which a decompressor may report as damage.
-type source struct {
+// sourceReader keeps the error of a failed read, which a decompressor may report as damage.
+type sourceReader struct {
 	io.Reader
 	bytesRead int64
 	err       error
@@ -189,7 +189,7 @@ type source struct {
 	last [2]byte
 }
 
-func (s *source) Read(p []byte) (int, error) {
+func (s *sourceReader) Read(p []byte) (int, error) {
 	n, err := s.Reader.Read(p)
 	if s.bytesRead += int64(n); err != nil && !errors.Is(err, io.EOF) {
 		s.err = err

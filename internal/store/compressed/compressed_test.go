@@ -91,7 +91,7 @@ func TestAHugeWindowIsRefused(t *testing.T) {
 		"\x28\xb5\x2f\xfd\x00\xa8\x01\x00\x00", // 2 GiB, as from zstd --long=31
 		"\xfd7zXZ\x00\x00\x04\xe6\xd6\xb4\x46\x02\x00\x21\x01\x28\x00\x00\x00",
 	} {
-		if _, err := decompress([]byte(data)); !errors.Is(err, ErrWindow) {
+		if _, err := decompress([]byte(data)); !errors.Is(err, ErrWindowTooLarge) {
 			t.Errorf("%q: got %v", data, err)
 		}
 	}
@@ -106,7 +106,7 @@ func FuzzReader(f *testing.F) {
 			return
 		}
 		_, err := decompress(data)
-		if _, broken := errors.AsType[*StreamError](err); err != nil && !broken && !errors.Is(err, ErrWindow) {
+		if _, broken := errors.AsType[*StreamError](err); err != nil && !broken && !errors.Is(err, ErrWindowTooLarge) {
 			t.Errorf("an error of no known kind: %v", err)
 		}
 	})

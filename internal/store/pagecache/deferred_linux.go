@@ -7,10 +7,10 @@ import (
 )
 
 const (
-	// smallRead is the most that a look-up reads of one file.
-	smallRead = 64 << 10
-	// maxDeferred is about what a forecast looks up in 5,000 partitions.
-	maxDeferred = 256 << 20
+	// smallReadBytes is the most that a look-up reads of one file.
+	smallReadBytes = 64 << 10
+	// maxDeferredBytes is about what a forecast looks up in 5,000 partitions.
+	maxDeferredBytes = 256 << 20
 )
 
 // Deferred keeps the pages of small reads until Drop. A command opens a text file, an index or a log's end several
@@ -28,12 +28,12 @@ type deferredFile struct {
 
 // deferDrop reports whether it will drop the blocks, of which bytes were brought into the cache.
 func (d *Deferred) deferDrop(path string, blocks []block, bytes int64) bool {
-	if d == nil || bytes > smallRead {
+	if d == nil || bytes > smallReadBytes {
 		return false
 	}
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
-	if d.bytes+bytes > maxDeferred {
+	if d.bytes+bytes > maxDeferredBytes {
 		return false
 	}
 	d.files, d.bytes = append(d.files, deferredFile{path, blocks}), d.bytes+bytes

@@ -12,14 +12,14 @@ import (
 )
 
 const (
-	// maxAhead keeps a disk busy while the bytes before are checked.
-	maxAhead = 16 << 20
+	// maxReadAhead keeps a disk busy while the bytes before are checked.
+	maxReadAhead = 16 << 20
 	// requestSize is the kernel's least usual read-ahead. It cuts a larger request short, without an error.
 	requestSize = 128 << 10
 )
 
 // maxBlocks covers what is read ahead, and the spans that the cores are still reading.
-var maxBlocks = maxAhead/blockSize + 4 + 2*runtime.GOMAXPROCS(0)
+var maxBlocks = maxReadAhead/blockSize + 4 + 2*runtime.GOMAXPROCS(0)
 
 // Reader reads a file, from any number of goroutines.
 //
@@ -77,12 +77,12 @@ func (r *Reader) planRead(from, to int64) (ahead pageRange, passed []block, hidd
 	if to = min(to, r.size); r.cacheStateHidden || from < 0 || from >= to {
 		return ahead, nil, r.cacheStateHidden
 	}
-	if from > r.readUntil+maxAhead || to < r.readUntil-int64(maxBlocks)*blockSize {
+	if from > r.readUntil+maxReadAhead || to < r.readUntil-int64(maxBlocks)*blockSize {
 		r.runBytes, r.readUntil, r.requestedUntil = 0, from, from
 	}
 	r.runBytes, r.readUntil = r.runBytes+to-from, max(r.readUntil, to)
-	start, until := max(from, r.requestedUntil), min(to+min(r.runBytes, maxAhead), r.size)
-	if r.runBytes > maxAhead && until < r.size {
+	start, until := max(from, r.requestedUntil), min(to+min(r.runBytes, maxReadAhead), r.size)
+	if r.runBytes > maxReadAhead && until < r.size {
 		// Large requests cost the disk and the kernel less.
 		until -= until % blockSize
 	}

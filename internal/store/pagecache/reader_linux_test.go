@@ -107,7 +107,7 @@ func TestReadingLeavesEachPageAsItWas(t *testing.T) {
 func TestPagesAreDroppedWhileALargeFileIsRead(t *testing.T) {
 	usual := maxBlocks
 	defer func() { maxBlocks = usual }()
-	maxBlocks = maxAhead/blockSize + 4
+	maxBlocks = maxReadAhead/blockSize + 4
 	const size = 64 * mib
 	path, data := coldFile(t, size)
 	r := open(t, path, size, nil)

@@ -18,9 +18,9 @@ const (
 	// each step of the search would take far longer.
 	maxWholeSize = 16 << 20
 	// maxUnreadBytes limits the extents with bytes still to be read. The consumed extents are limited to
-	// maxConsumedBytes or, if that is more, to one for each core, up to maxConsumed.
+	// maxConsumedBytes or, if that is more, to one for each core, up to maxConsumedExtents.
 	maxUnreadBytes, maxConsumedBytes = 58 << 20, 4 << 20
-	maxConsumed                      = 8
+	maxConsumedExtents               = 8
 	// minCost is the least that an extent counts as, so that the limits bound the number of extents too.
 	minCost = 16 << 10
 )
@@ -53,7 +53,7 @@ type cache struct {
 
 	mutex sync.Mutex
 	// extents has each object's extents, in order. They do not overlap.
-	extents map[version][]*extent
+	extents map[objectVersion][]*extent
 	blocks  blockcache.Cache[*extent]
 	// consumed are the extents that have been read to their end, least recently used first.
 	consumed      []*extent
@@ -82,7 +82,7 @@ func (c *cache) read(ctx context.Context, o *object, p []byte, position int64) (
 		c.removeConsumed(e)
 		c.consumed, c.consumedBytes = append(c.consumed, e), c.consumedBytes+e.cost()
 		// Bytes that are read twice count twice in bytesRead, so each core may still need its last extent.
-		for c.consumedBytes > maxConsumedBytes && len(c.consumed) > min(max(2, runtime.GOMAXPROCS(0)), maxConsumed) {
+		for c.consumedBytes > maxConsumedBytes && len(c.consumed) > min(max(2, runtime.GOMAXPROCS(0)), maxConsumedExtents) {
 			c.evict(c.consumed[0])
 		}
 	}

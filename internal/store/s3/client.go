@@ -42,7 +42,7 @@ type client struct {
 	retrier
 }
 
-var errEndpoint = errors.New("the endpoint must be a URL like https://HOST:PORT, with no user, password or query in it")
+var errBadEndpoint = errors.New("the endpoint must be a URL like https://HOST:PORT, with no user, password or query in it")
 
 func newClient(ctx context.Context, bucket string, options Options) (*client, error) {
 	// The SDK adds AWS_CA_BUNDLE only to a client of this type.
@@ -78,7 +78,7 @@ func newClient(ctx context.Context, bucket string, options Options) (*client, er
 	if base := c.api.Options().BaseEndpoint; base != nil {
 		// A password with "/" in it would be parsed as the host and the path, and then shown in errors.
 		if u, err := url.Parse(*base); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || strings.ContainsAny(*base, "@?#") {
-			return nil, errEndpoint
+			return nil, errBadEndpoint
 		}
 	}
 	c.onlyDirPrefixes.Store(isDirectoryBucket(bucket))
@@ -142,17 +142,17 @@ func bareETag(etag *string) string {
 // get fills p with the object's bytes from position on. If a reply breaks off, the next attempt asks for the rest.
 func (c *client) get(ctx context.Context, o *object, p []byte, position int64) error {
 	return c.request(ctx, getPermission, o.key(), func(ctx context.Context, inRegion func(*sdk.Options), progress func()) error {
-		reply, err := c.api.GetObject(ctx, c.rangeOf(o.key(), position, len(p)), inRegion)
+		reply, err := c.api.GetObject(ctx, c.rangeRequest(o.key(), position, len(p)), inRegion)
 		if err != nil {
 			return err
 		}
 		defer reply.Body.Close() //nolint:errcheck // It was only read.
-		start, size := extentOf(reply)
+		start, size := startAndSizeOf(reply)
 		if etag := bareETag(reply.ETag); size >= 0 && size != o.size || etag != "" && o.etag != "" && etag != o.etag {
-			return errChanged
+			return errReplaced
 		}
 		if start != position {
-			return errNoRanges
+			return errRangeIgnored
 		}
 		for len(p) > 0 {
 			n, err := reply.Body.Read(p)
@@ -172,28 +172,28 @@ func (c *client) get(ctx context.Context, o *object, p []byte, position int64) e
 // statByGet asks for an object's first byte, for a user who may get it but not list it.
 func (c *client) statByGet(ctx context.Context, parent, name string) (o *object, err error) {
 	err = c.request(ctx, getPermission, parent+name, func(ctx context.Context, inRegion func(*sdk.Options), _ func()) error {
-		reply, err := c.api.GetObject(ctx, c.rangeOf(parent+name, 0, 1), inRegion)
+		reply, err := c.api.GetObject(ctx, c.rangeRequest(parent+name, 0, 1), inRegion)
 		if err != nil {
 			return err
 		}
 		defer reply.Body.Close() //nolint:errcheck // It was only read.
 		o = &object{parent: parent, name: name, etag: bareETag(reply.ETag), modified: aws.ToTime(reply.LastModified)}
-		if _, o.size = extentOf(reply); o.size < 0 {
-			return errNoRanges
+		if _, o.size = startAndSizeOf(reply); o.size < 0 {
+			return errRangeIgnored
 		}
 		return nil
 	})
 	return o, err
 }
 
-func (c *client) rangeOf(key string, position int64, length int) *sdk.GetObjectInput {
+func (c *client) rangeRequest(key string, position int64, length int) *sdk.GetObjectInput {
 	return &sdk.GetObjectInput{
 		Bucket: &c.bucket, Key: &key, Range: aws.String(fmt.Sprintf("bytes=%d-%d", position, position+int64(length)-1)), RequestPayer: c.payer(),
 	}
 }
 
-// extentOf returns where a reply's bytes start, and the size of the whole object or -1.
-func extentOf(reply *sdk.GetObjectOutput) (start, size int64) {
+// startAndSizeOf returns where a reply's bytes start, and the size of the whole object or -1.
+func startAndSizeOf(reply *sdk.GetObjectOutput) (start, size int64) {
 	if reply.ContentRange == nil {
 		return 0, *cmp.Or(reply.ContentLength, aws.Int64(-1))
 	}

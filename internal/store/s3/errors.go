@@ -23,14 +23,14 @@ const (
 )
 
 var (
-	errChanged = errors.New("was replaced in the bucket while it was being read; run again")
+	errReplaced = errors.New("was replaced in the bucket while it was being read; run again")
 	// errDeleted does not wrap fs.ErrNotExist, which callers would treat as a segment that a running broker has
 	// deleted.
 	errDeleted      = errors.New("was deleted from the bucket, or expired, while it was being read; run again")
 	errBrokeOff     = errors.New("the reply broke off")
 	errIdleTimeout  = errors.New("the server stopped answering")
-	errNoRanges     = errors.New("the server did not send the range of bytes that was asked for")
-	errNoListing    = errors.New("the server's reply is not a bucket's listing; check the endpoint")
+	errRangeIgnored = errors.New("the server did not send the range of bytes that was asked for")
+	errNotAListing  = errors.New("the server's reply is not a bucket's listing; check the endpoint")
 	errBrokenPaging = errors.New("the server sent part of a listing without a valid continuation token")
 	errBadRequest   = errors.New("the server answered 400")
 	errNoSuchKey    = &fsError{"the bucket has no such object, and none below it", fs.ErrNotExist}
@@ -84,11 +84,11 @@ func (c *client) userError(err error, permission, key string) error {
 	case permission == getPermission && status == http.StatusNotFound:
 		return errDeleted
 	case permission == getPermission && status == http.StatusRequestedRangeNotSatisfiable:
-		return errChanged
+		return errReplaced
 	case status/100 == 3 || code == "AuthorizationHeaderMalformed":
 		return fmt.Errorf("%s; set AWS_REGION to the bucket's region, or check the endpoint", causeText(err))
 	case status == http.StatusNotFound:
-		return errNoListing
+		return errNotAListing
 	case status == http.StatusBadRequest:
 		return fmt.Errorf("%w %s", errBadRequest, cmp.Or(code, http.StatusText(status)))
 	}

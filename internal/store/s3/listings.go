@@ -78,7 +78,7 @@ func compareDirs(a, b string) int {
 	return cmp.Or(strings.Compare(strings.TrimRight(a, number), strings.TrimRight(b, number)), cmp.Compare(len(a), len(b)), strings.Compare(a, b))
 }
 
-func search(objects []*object, name string) (int, bool) {
+func searchByName(objects []*object, name string) (int, bool) {
 	return slices.BinarySearchFunc(objects, name, func(o *object, name string) int { return strings.Compare(o.name, name) })
 }
 
@@ -128,7 +128,7 @@ func (c *listingCache) lookUp(ctx context.Context, parent, name string) (o *obje
 		}
 		return o, err
 	}
-	if at, found := search(objects, name); found {
+	if at, found := searchByName(objects, name); found {
 		return objects[at], nil
 	}
 	return nil, nil
@@ -136,16 +136,16 @@ func (c *listingCache) lookUp(ctx context.Context, parent, name string) (o *obje
 
 // listIfSmall caches a directory's listing if that fits in one page, and reports whether it did.
 func (c *listingCache) listIfSmall(ctx context.Context, parent string) bool {
-	objects, next, err := c.client.page(ctx, parent, "", "", pageSize)
+	objects, next, err := c.client.listPage(ctx, parent, "", "", pageSize)
 	if err == nil && next == "" {
-		c.add(parent, inOrder(objects))
+		c.add(parent, sortListing(objects))
 	}
 	return err == nil && next == ""
 }
 
 // probe looks up one name without listing its directory, which may be huge, or forbidden to this user.
 func (c *listingCache) probe(ctx context.Context, parent, name string) (*object, error) {
-	below, err := c.client.entries(ctx, asDir(parent+name), "", true)
+	below, err := c.client.listEntries(ctx, asDir(parent+name), "", true)
 	if len(below) > 0 {
 		return &object{parent: parent, name: name, dir: true}, nil
 	}
@@ -158,7 +158,7 @@ func (c *listingCache) probe(ctx context.Context, parent, name string) (*object,
 		return nil, err
 	}
 	// If the object exists, it is the first key with this prefix.
-	beside, err := c.client.entries(ctx, parent, name, true)
+	beside, err := c.client.listEntries(ctx, parent, name, true)
 	if len(beside) > 0 && beside[0].name == name {
 		return beside[0], nil
 	}
@@ -176,7 +176,7 @@ func (c *listingCache) objectsFrom(parent, name string) iter.Seq[*object] {
 		if !known {
 			return
 		}
-		skip, _ := search(c.byDir[parent], name)
+		skip, _ := searchByName(c.byDir[parent], name)
 		seen := 0
 		for _, parent := range c.byName[first:] {
 			for _, o := range c.byDir[parent][skip:] {

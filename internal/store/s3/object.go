@@ -35,13 +35,13 @@ func (o *object) key() string { return o.parent + o.name }
 // extension groups the objects that are read one after another, such as all ".log" objects.
 func (o *object) extension() string { return path.Ext(o.name) }
 
-// version identifies an object, and differs for one that replaces it.
-type version struct {
+// objectVersion identifies an object, and differs for one that replaces it.
+type objectVersion struct {
 	parent, name, etag string
 	size               int64
 }
 
-func (o *object) version() version { return version{o.parent, o.name, o.etag, o.size} }
+func (o *object) version() objectVersion { return objectVersion{o.parent, o.name, o.etag, o.size} }
 
 func asDir(key string) string {
 	if key == "" || strings.HasSuffix(key, "/") {

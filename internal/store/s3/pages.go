@@ -18,28 +18,28 @@ const maxEmptyPages = 10_000
 
 // list returns the entries of a directory that begin with prefix.
 func (c *client) list(ctx context.Context, parent, prefix string) ([]*object, error) {
-	objects, err := c.entries(ctx, parent, prefix, false)
-	return inOrder(objects), err
+	objects, err := c.listEntries(ctx, parent, prefix, false)
+	return sortListing(objects), err
 }
 
-// entries returns a directory's entries that begin with prefix. With firstOnly, it may leave out all but the first.
-func (c *client) entries(ctx context.Context, parent, prefix string, firstOnly bool) ([]*object, error) {
+// listEntries returns a directory's entries that begin with prefix. With firstOnly, it may leave out all but the first.
+func (c *client) listEntries(ctx context.Context, parent, prefix string, firstOnly bool) ([]*object, error) {
 	if prefix == "" || !c.onlyDirPrefixes.Load() {
-		objects, err := c.pages(ctx, parent, prefix, firstOnly)
+		objects, err := c.listPages(ctx, parent, prefix, firstOnly)
 		if prefix == "" || !errors.Is(err, errBadRequest) {
 			return objects, err
 		}
 	}
-	objects, err := c.pages(ctx, parent, "", false)
+	objects, err := c.listPages(ctx, parent, "", false)
 	if err != nil {
 		return nil, err
 	}
 	c.onlyDirPrefixes.Store(true)
-	return slices.DeleteFunc(inOrder(objects), func(o *object) bool { return !strings.HasPrefix(o.name, prefix) }), nil
+	return slices.DeleteFunc(sortListing(objects), func(o *object) bool { return !strings.HasPrefix(o.name, prefix) }), nil
 }
 
-// pages follows the continuation tokens. Any page may be short or empty, though more follow.
-func (c *client) pages(ctx context.Context, parent, prefix string, firstOnly bool) (all []*object, _ error) {
+// listPages follows the continuation tokens. Any page may be short or empty, though more follow.
+func (c *client) listPages(ctx context.Context, parent, prefix string, firstOnly bool) (all []*object, _ error) {
 	seen, empty := map[string]bool{}, 0
 	for token := ""; !seen[token] && empty < maxEmptyPages; {
 		seen[token] = true
@@ -47,7 +47,7 @@ func (c *client) pages(ctx context.Context, parent, prefix string, firstOnly boo
 		if firstOnly && token == "" {
 			limit = 1
 		}
-		objects, next, err := c.page(ctx, parent, prefix, token, limit)
+		objects, next, err := c.listPage(ctx, parent, prefix, token, limit)
 		if err != nil {
 			return nil, err
 		}
@@ -61,9 +61,9 @@ func (c *client) pages(ctx context.Context, parent, prefix string, firstOnly boo
 	return nil, errBrokenPaging
 }
 
-// page lists at most limit entries of a directory that begin with prefix. next is
+// listPage lists at most limit entries of a directory that begin with prefix. next is
 // empty after the last page.
-func (c *client) page(ctx context.Context, parent, prefix, token string, limit int32) (objects []*object, next string, err error) {
+func (c *client) listPage(ctx context.Context, parent, prefix, token string, limit int32) (objects []*object, next string, err error) {
 	input := &sdk.ListObjectsV2Input{
 		Bucket: &c.bucket, Prefix: aws.String(parent + prefix), Delimiter: aws.String("/"), MaxKeys: &limit, EncodingType: types.EncodingTypeUrl,
 		RequestPayer: c.payer(),
@@ -74,7 +74,7 @@ func (c *client) page(ctx context.Context, parent, prefix, token string, limit i
 	var reply *sdk.ListObjectsV2Output
 	err = c.request(ctx, listPermission, parent+prefix, func(ctx context.Context, inRegion func(*sdk.Options), _ func()) (err error) {
 		if reply, err = c.api.ListObjectsV2(ctx, input, inRegion); err == nil && reply.IsTruncated == nil && reply.Name == nil {
-			err = errNoListing
+			err = errNotAListing
 		}
 		return err
 	})
@@ -115,8 +115,8 @@ func objectsIn(reply *sdk.ListObjectsV2Output, parent, prefix string) []*object 
 	return objects
 }
 
-// inOrder sorts a listing by name. An object with the name of a directory is dropped: some tools write one as a marker.
-func inOrder(objects []*object) []*object {
+// sortListing sorts a listing by name. An object with the name of a directory is dropped: some tools write one as a marker.
+func sortListing(objects []*object) []*object {
 	objects = slices.DeleteFunc(objects, func(o *object) bool { return o.name == "" })
 	slices.SortFunc(objects, func(a, b *object) int {
 		return cmp.Or(strings.Compare(a.name, b.name), cmp.Compare(b.Mode(), a.Mode()))

@@ -27,8 +27,8 @@ type Options struct {
 }
 
 var (
-	errBucketName = errors.New("does not name a bucket; write it as s3://BUCKET/PREFIX")
-	errScheme     = errors.New("is a URL, and only those that begin with s3:// are read; for an S3-compatible store, add --endpoint-url")
+	errBadBucketName = errors.New("does not name a bucket; write it as s3://BUCKET/PREFIX")
+	errUnknownScheme = errors.New("is a URL, and only those that begin with s3:// are read; for an S3-compatible store, add --endpoint-url")
 )
 
 // Mounter mounts the bucket of each s3:// path. No other path makes it open a socket.
@@ -40,11 +40,11 @@ func Mounter(options Options) store.Mounter {
 		}
 		rest, isS3 := strings.CutPrefix(path, scheme)
 		if !isS3 {
-			return errScheme
+			return errUnknownScheme
 		}
 		name, _, _ := strings.Cut(rest, "/")
 		if name == "" || strings.ContainsAny(name, "@:?# \\") {
-			return errBucketName
+			return errBadBucketName
 		}
 		b := buckets[name]
 		if b == nil {
@@ -75,7 +75,7 @@ type bucket struct {
 func newBucket(ctx context.Context, c *client, readsAll bool) *bucket {
 	ctx, stop := context.WithCancel(ctx)
 	b := &bucket{root: scheme + c.bucket, listings: newListingCache(c), stop: stop}
-	b.cache = &cache{ctx: ctx, client: c, listings: b.listings, extents: map[version][]*extent{}}
+	b.cache = &cache{ctx: ctx, client: c, listings: b.listings, extents: map[objectVersion][]*extent{}}
 	b.cache.readsAll.Store(readsAll)
 	return b
 }

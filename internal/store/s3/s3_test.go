@@ -216,7 +216,7 @@ func TestTwoReadersStayWithinTheBudget(t *testing.T) {
 			for i := range 60 {
 				_, err := f.ReadAt(p, int64(i)<<20)
 				held, _ := b.cache.blocks.Usage()
-				if bytes.Count(p, []byte{byte(i)}) != len(p) || err != nil || held > maxUnreadBytes+maxConsumed*blockSize {
+				if bytes.Count(p, []byte{byte(i)}) != len(p) || err != nil || held > maxUnreadBytes+maxConsumedExtents*blockSize {
 					t.Errorf("MiB %d of %s: %v, with %d bytes held", i, key, err, held)
 				}
 			}
@@ -289,7 +289,7 @@ func TestAChangeDuringTheReadIsNoticed(t *testing.T) {
 	for how, c := range map[string]struct {
 		now  []byte
 		want error
-	}{"rewritten": {make([]byte, 2*minRequestSize), errChanged}, "shortened": {[]byte("short"), errChanged}, "expired": {nil, errDeleted}} {
+	}{"rewritten": {make([]byte, 2*minRequestSize), errReplaced}, "shortened": {[]byte("short"), errReplaced}, "expired": {nil, errDeleted}} {
 		server, b := start(t, false, map[string][]byte{"0.log": noise(2 * minRequestSize)})
 		if _, err := readRange(t, b, "0.log", 0, 100); err != nil {
 			t.Fatal(err)
@@ -341,7 +341,7 @@ func TestOddServers(t *testing.T) {
 	t.Parallel()
 	const truncated = "<ListBucketResult><IsTruncated>true</IsTruncated>%s</ListBucketResult>"
 	for reply, want := range map[string]string{
-		"<html><body>Sign in</body></html>": errNoListing.Error(),
+		"<html><body>Sign in</body></html>": errNotAListing.Error(),
 		fmt.Sprintf(truncated, ""):          errBrokenPaging.Error(),
 		fmt.Sprintf(truncated, "<NextContinuationToken>same</NextContinuationToken>"): errBrokenPaging.Error(),
 		"<ListBucketResult><IsTruncated>false</IsTruncated><EncodingType>url</EncodingType><Contents><Key>p/</Key></Contents>" +
@@ -385,10 +385,10 @@ func TestWhatIsNoBucketSendsNoRequest(t *testing.T) {
 		path, endpoint string
 		want           error
 	}{
-		{"logs/orders-0", server.URL, nil}, {server.URL + "/logs", server.URL, errScheme}, {"s3://", server.URL, errBucketName},
-		{"s3://key:secret@logs", server.URL, errBucketName}, {root, strings.TrimPrefix(server.URL, "http://"), errEndpoint},
-		{root, strings.Replace(server.URL, "//", "//key:secret@", 1), errEndpoint},
-		{root, server.URL + "/secret@127.0.0.1", errEndpoint}, {root, server.URL + "?token=secret", errEndpoint}, {root, server.URL + "#secret", errEndpoint},
+		{"logs/orders-0", server.URL, nil}, {server.URL + "/logs", server.URL, errUnknownScheme}, {"s3://", server.URL, errBadBucketName},
+		{"s3://key:secret@logs", server.URL, errBadBucketName}, {root, strings.TrimPrefix(server.URL, "http://"), errBadEndpoint},
+		{root, strings.Replace(server.URL, "//", "//key:secret@", 1), errBadEndpoint},
+		{root, server.URL + "/secret@127.0.0.1", errBadEndpoint}, {root, server.URL + "?token=secret", errBadEndpoint}, {root, server.URL + "#secret", errBadEndpoint},
 	} {
 		if err := store.NewTree(store.Local{}, Mounter(Options{Endpoint: c.endpoint})).MountPath(t.Context(), c.path); !errors.Is(err, c.want) {
 			t.Errorf("%s at %s: %v", c.path, c.endpoint, err)

@@ -33,17 +33,17 @@ type chunkedLog struct {
 	*chunkIndex
 	// completeChunks counts the chunks that the object holds completely. A block is chunksPerBlock chunks, which are
 	// read together.
-	completeChunks, perBlock int
-	readingAhead             sync.WaitGroup
+	completeChunks, chunksPerBlock int
+	readingAhead                   sync.WaitGroup
 }
 
 func newChunkedLog(object store.File, rs *RemoteSegment, cache *Cache) (*chunkedLog, error) {
 	c := rs.chunks
-	if min(c.size, c.total) > maxChunkBytes {
-		return nil, foreign.UnsupportedError(fmt.Sprintf("has chunks of %d bytes, and the limit is 256 MiB", c.size))
+	if min(c.chunkSize, c.segmentSize) > maxChunkBytes {
+		return nil, foreign.UnsupportedError(fmt.Sprintf("has chunks of %d bytes, and the limit is 256 MiB", c.chunkSize))
 	}
-	whole := sort.Search(c.count(), func(i int) bool { return c.start(i+1) > object.Info().Size() })
-	return &chunkedLog{object: object, segment: rs, cache: cache, chunkIndex: c, completeChunks: whole, perBlock: int(max(1, blockBytes/c.size))}, nil
+	whole := sort.Search(c.chunkCount(), func(i int) bool { return c.storedStart(i+1) > object.Info().Size() })
+	return &chunkedLog{object: object, segment: rs, cache: cache, chunkIndex: c, completeChunks: whole, chunksPerBlock: int(max(1, blockBytes/c.chunkSize))}, nil
 }
 
 func (l *chunkedLog) ReadAt(p []byte, position int64) (n int, err error) {
@@ -52,9 +52,9 @@ func (l *chunkedLog) ReadAt(p []byte, position int64) (n int, err error) {
 		if at < 0 || at >= l.originalStart(l.completeChunks) {
 			return n, io.EOF
 		}
-		block := int(at/l.size) / l.perBlock
+		block := int(at/l.chunkSize) / l.chunksPerBlock
 		l.readAhead(block)
-		if err := l.block(block, func(data []byte) { n += copy(p[n:], data[at-l.originalStart(block*l.perBlock):]) }); err != nil {
+		if err := l.readBlock(block, func(data []byte) { n += copy(p[n:], data[at-l.originalStart(block*l.chunksPerBlock):]) }); err != nil {
 			return n, err
 		}
 	}
@@ -64,28 +64,28 @@ func (l *chunkedLog) ReadAt(p []byte, position int64) (n int, err error) {
 // readAhead decompresses the next block on another core, if the reads are sequential.
 func (l *chunkedLog) readAhead(block int) {
 	cached := func(block int) bool { return l.cache.blocks.Has(cacheKey{l.segment.Path(Log), block}) }
-	if block >= 2 && (block+1)*l.perBlock < l.completeChunks && !cached(block+1) && cached(block-1) {
+	if block >= 2 && (block+1)*l.chunksPerBlock < l.completeChunks && !cached(block+1) && cached(block-1) {
 		// A failed block is not cached, so the read that needs it gets the error itself.
-		l.readingAhead.Go(func() { _ = l.block(block+1, func([]byte) {}) })
+		l.readingAhead.Go(func() { _ = l.readBlock(block+1, func([]byte) {}) })
 	}
 }
 
-// block calls read with a block's original bytes, which it takes from the cache or else fetches and decodes.
-func (l *chunkedLog) block(block int, read func([]byte)) error {
-	first := block * l.perBlock
-	until := min(first+l.perBlock, l.completeChunks)
+// readBlock calls read with a block's original bytes, which it takes from the cache or else fetches and decodes.
+func (l *chunkedLog) readBlock(block int, read func([]byte)) error {
+	first := block * l.chunksPerBlock
+	until := min(first+l.chunksPerBlock, l.completeChunks)
 	size := l.originalStart(until) - l.originalStart(first)
 	return l.cache.readBlock(cacheKey{l.segment.Path(Log), block}, size, func() ([]byte, error) {
 		// The size is rounded up, so that the buffer fits the next block too.
-		storedSize := l.start(until) - l.start(first)
+		storedSize := l.storedStart(until) - l.storedStart(first)
 		stored := l.cache.blocks.Buffer(storedSize + -storedSize&(blockBytes-1))[:storedSize]
 		defer l.cache.blocks.Recycle(stored)
-		if err := readFull(l.object, stored, l.start(first)); err != nil {
+		if err := readFull(l.object, stored, l.storedStart(first)); err != nil {
 			return nil, err
 		}
 		data := l.cache.blocks.Buffer(size + zstdSlack)[:0]
 		for i := first; i < until; i++ {
-			data = l.appendChunk(data, i, stored[l.start(i)-l.start(first):l.start(i+1)-l.start(first)])
+			data = l.appendChunk(data, i, stored[l.storedStart(i)-l.storedStart(first):l.storedStart(i+1)-l.storedStart(first)])
 		}
 		return data, nil
 	}, read)
@@ -102,7 +102,7 @@ func (l *chunkedLog) appendChunk(data []byte, i int, stored []byte) []byte {
 	place := data[len(data) : len(data)+want]
 	switch {
 	case err != nil:
-		l.segment.addBadChunk(BadChunk{Log, i + 1, l.start(i), int64(len(stored)), l.originalStart(i), err})
+		l.segment.addBadChunk(BadChunk{Log, i + 1, l.storedStart(i), int64(len(stored)), l.originalStart(i), err})
 		fillAsBad(place)
 	case &out[0] != &place[0]:
 		copy(place, out)

@@ -30,8 +30,8 @@ func TestACompressedLogReadsAsTheSegmentFromManyCores(t *testing.T) {
 
 	tree, dirName := store.NewTree(store.Local{}), filepath.Join(dir, bucket.Folder())
 	entries, _ := tree.List(t.Context(), dirName)
-	segments, _ := Group(dirName, entries)
-	log, err := NewView(tree, new(Cache), segments).Open(t.Context(), segments[0].Path(Log))
+	segments, _ := GroupObjects(dirName, entries)
+	log, err := NewStore(tree, new(Cache), segments).Open(t.Context(), segments[0].Path(Log))
 	if err != nil || log.Info().Size() != int64(len(segment)) {
 		t.Fatalf("got %v, %v", log, err)
 	}

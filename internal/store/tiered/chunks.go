@@ -23,7 +23,7 @@ const (
 // chunkIndex says where each chunk of a segment is in the log object.
 type chunkIndex struct {
 	// chunkSize is the original size of each chunk but the last, and segmentSize that of all together.
-	size, total int64
+	chunkSize, segmentSize int64
 	// ends has where each chunk ends in the object. If it is nil, the last chunk is stored in finalStored bytes
 	// and every other in fixedStored.
 	ends                     []int64
@@ -32,26 +32,26 @@ type chunkIndex struct {
 	uncompressed bool
 }
 
-func (c *chunkIndex) count() int { return int((c.total + c.size - 1) / c.size) }
+func (c *chunkIndex) chunkCount() int { return int((c.segmentSize + c.chunkSize - 1) / c.chunkSize) }
 
-// start returns where chunk i starts in the object. For i = chunkCount(), that is the object's size.
-func (c *chunkIndex) start(i int) int64 {
+// storedStart returns where chunk i starts in the object. For i = chunkCount(), that is the object's size.
+func (c *chunkIndex) storedStart(i int) int64 {
 	switch {
 	case i == 0:
 		return 0
 	case c.ends != nil:
 		return c.ends[i-1]
-	case i == c.count():
+	case i == c.chunkCount():
 		return int64(i-1)*c.fixedStored + c.finalStored
 	}
 	return int64(i) * c.fixedStored
 }
 
 // originalStart is where chunk i starts in the segment.
-func (c *chunkIndex) originalStart(i int) int64 { return min(int64(i)*c.size, c.total) }
+func (c *chunkIndex) originalStart(i int) int64 { return min(int64(i)*c.chunkSize, c.segmentSize) }
 
-// largestStored is more than any chunk takes after compression or encryption. It limits the memory for reading one.
-func (c *chunkIndex) largestStored() int64 { return c.size + c.size/8 + 1024 }
+// maxStoredChunkSize is more than any chunk takes after compression or encryption. It limits the memory for reading one.
+func (c *chunkIndex) maxStoredChunkSize() int64 { return c.chunkSize + c.chunkSize/8 + 1024 }
 
 type chunkIndexJSON struct {
 	Type                                            string
@@ -61,22 +61,22 @@ type chunkIndexJSON struct {
 }
 
 func (j *chunkIndexJSON) parse() (*chunkIndex, error) {
-	c := &chunkIndex{size: j.OriginalChunkSize, total: j.OriginalFileSize, fixedStored: j.TransformedChunkSize, finalStored: j.FinalTransformedChunkSize}
-	if c.size <= 0 || min(c.total, c.fixedStored, c.finalStored) < 0 || max(c.size, c.total, c.fixedStored, c.finalStored) > math.MaxInt32 {
+	c := &chunkIndex{chunkSize: j.OriginalChunkSize, segmentSize: j.OriginalFileSize, fixedStored: j.TransformedChunkSize, finalStored: j.FinalTransformedChunkSize}
+	if c.chunkSize <= 0 || min(c.segmentSize, c.fixedStored, c.finalStored) < 0 || max(c.chunkSize, c.segmentSize, c.fixedStored, c.finalStored) > math.MaxInt32 {
 		return nil, errors.New("its chunk index has a size that no segment can have")
 	}
 	var err error
 	if j.Type == "variable" {
-		c.ends, err = parseChunkEnds(j.TransformedChunks, c.count())
+		c.ends, err = parseChunkEnds(j.TransformedChunks, c.chunkCount())
 	} else if j.Type != "fixed" {
 		err = fmt.Errorf("its chunk index has the unknown type %.20q", j.Type)
 	}
 	largest := max(c.fixedStored, c.finalStored)
 	for i, end := range c.ends {
-		largest = max(largest, end-c.start(i))
+		largest = max(largest, end-c.storedStart(i))
 	}
-	if largest > c.largestStored() {
-		err = fmt.Errorf("it has a chunk of %d bytes stored in %d", c.size, largest)
+	if largest > c.maxStoredChunkSize() {
+		err = fmt.Errorf("it has a chunk of %d bytes stored in %d", c.chunkSize, largest)
 	}
 	return c, err
 }
@@ -137,32 +137,32 @@ func unzstd(frame, dst []byte) ([]byte, error) {
 }
 
 var (
-	zstdMagic   = []byte{0x28, 0xb5, 0x2f, 0xfd}
-	errNoChunks = errors.New("no chunk of the plug-in's starts here")
+	zstdMagic    = []byte{0x28, 0xb5, 0x2f, 0xfd}
+	errNotAChunk = errors.New("no chunk of the plug-in's starts here")
 )
 
 // findChunks builds the index of a compressed log that has no manifest, from its zstd frames. With an
 // error, it returns the chunks found so far.
 func findChunks(object io.ReaderAt, size int64) (*chunkIndex, error) {
-	c := &chunkIndex{size: 1, ends: []int64{}}
+	c := &chunkIndex{chunkSize: 1, ends: []int64{}}
 	frames := bufio.NewReaderSize(io.NewSectionReader(object, 0, size), blockBytes)
-	for end := int64(0); end < size && c.total%c.size == 0 && len(c.ends) < maxChunks && c.total <= math.MaxInt32; {
+	for end := int64(0); end < size && c.segmentSize%c.chunkSize == 0 && len(c.ends) < maxChunks && c.segmentSize <= math.MaxInt32; {
 		stored, original, err := skipFrame(frames)
 		if err == nil && len(c.ends) == 0 {
-			c.size = original
+			c.chunkSize = original
 		}
 		switch {
 		case errors.Is(err, io.EOF):
 			return c, nil
-		case err != nil || original > c.size || stored > c.largestStored():
+		case err != nil || original > c.chunkSize || stored > c.maxStoredChunkSize():
 			// The rest of the object becomes one last chunk, which is reported as bad when it is read.
-			if c.ends, c.total = append(c.ends, min(size, end+c.largestStored())), c.total+c.size; errors.Is(err, errNoChunks) {
+			if c.ends, c.segmentSize = append(c.ends, min(size, end+c.maxStoredChunkSize())), c.segmentSize+c.chunkSize; errors.Is(err, errNotAChunk) {
 				err = nil
 			}
 			return c, err
 		}
 		end += stored
-		c.ends, c.total = append(c.ends, end), c.total+original
+		c.ends, c.segmentSize = append(c.ends, end), c.segmentSize+original
 	}
 	return c, nil
 }
@@ -173,7 +173,7 @@ func skipFrame(r *bufio.Reader) (stored, original int64, err error) {
 	head, err := r.Peek(zstd.HeaderMaxSize)
 	if header.Decode(head) != nil || !header.HasFCS || header.FrameContentSize == 0 || header.FrameContentSize > maxChunkBytes {
 		if err == nil {
-			err = errNoChunks
+			err = errNotAChunk
 		}
 		return 0, 0, err
 	}

@@ -16,7 +16,7 @@ import (
 )
 
 // readManifest reads a segment's manifest, once. A corrupt manifest is not an error.
-func (v *View) readManifest(ctx context.Context, rs *RemoteSegment) error {
+func (v *Store) readManifest(ctx context.Context, rs *RemoteSegment) error {
 	if rs.manifestRead {
 		return nil
 	}
@@ -38,7 +38,7 @@ func (v *View) readManifest(ctx context.Context, rs *RemoteSegment) error {
 
 // inIncompleteArchive reports whether a read may have failed because an archive ends there. The archive reports
 // that itself, and the bytes before its end are still read.
-func (v *View) inIncompleteArchive(ctx context.Context, path string) bool {
+func (v *Store) inIncompleteArchive(ctx context.Context, path string) bool {
 	return ctx.Err() == nil && v.Tree.Incomplete(path)
 }
 
@@ -71,7 +71,7 @@ func (rs *RemoteSegment) setCipher(keys Keys) {
 }
 
 // inspectOnOpen inspects a segment that PlanLookup has skipped, when it is opened.
-func (v *View) inspectOnOpen(ctx context.Context, rs *RemoteSegment) error {
+func (v *Store) inspectOnOpen(ctx context.Context, rs *RemoteSegment) error {
 	rs.cutMutex.Lock()
 	defer rs.cutMutex.Unlock()
 	if rs.manifestRead {
@@ -81,7 +81,7 @@ func (v *View) inspectOnOpen(ctx context.Context, rs *RemoteSegment) error {
 }
 
 // Inspect finds out what one remote segment holds, and so makes it readable.
-func (v *View) Inspect(ctx context.Context, rs *RemoteSegment) error {
+func (v *Store) Inspect(ctx context.Context, rs *RemoteSegment) error {
 	if err := v.readManifest(ctx, rs); err != nil || rs.Metadata() != nil {
 		return err
 	}
@@ -97,8 +97,8 @@ func objectError(path string, err error) error {
 }
 
 // findEnd finds a log's end from its last batches, or its end and its epochs from all.
-func (v *View) findEnd(ctx context.Context, rs *RemoteSegment, whole bool) error {
-	if rs.Unsupported != nil || !rs.Has(Log) || rs.scanned || rs.endFound && !whole {
+func (v *Store) findEnd(ctx context.Context, rs *RemoteSegment, whole bool) error {
+	if rs.Unsupported != nil || !rs.Has(Log) || rs.fullyScanned || rs.endFound && !whole {
 		return nil
 	}
 	if rs.Manifest == nil && rs.ID != "" && !rs.endFound {
@@ -119,15 +119,15 @@ func (v *View) findEnd(ctx context.Context, rs *RemoteSegment, whole bool) error
 	if !whole {
 		from = v.indexedPosition(ctx, rs, log, math.MaxInt64)
 	}
-	rs.endFound, rs.scanned = true, from == 0
-	if err := v.scan(ctx, rs, log, from); err != nil && !v.inIncompleteArchive(ctx, rs.Path(Log)) {
+	rs.endFound, rs.fullyScanned = true, from == 0
+	if err := v.scanEndAndEpochs(ctx, rs, log, from); err != nil && !v.inIncompleteArchive(ctx, rs.Path(Log)) {
 		return objectError(rs.Path(Log), err)
 	}
 	return nil
 }
 
 // findCompression sets rs.chunks if a log without a manifest is made of zstd frames.
-func (v *View) findCompression(ctx context.Context, rs *RemoteSegment) error {
+func (v *Store) findCompression(ctx context.Context, rs *RemoteSegment) error {
 	object, err := v.Tree.Open(ctx, rs.Path(Log))
 	if err != nil {
 		return err
@@ -141,11 +141,11 @@ func (v *View) findCompression(ctx context.Context, rs *RemoteSegment) error {
 	return err
 }
 
-// scan reads a log from a position on, and records its last offset, its epochs and whether it is torn.
-func (v *View) scan(ctx context.Context, rs *RemoteSegment, log store.File, from int64) error {
+// scanEndAndEpochs reads a log from a position on, and records its last offset, its epochs and whether it is torn.
+func (v *Store) scanEndAndEpochs(ctx context.Context, rs *RemoteSegment, log store.File, from int64) error {
 	var epochs epoch.History
 	end, last := rs.Base-1, decode.Extent{}
-	err := v.pieces(ctx, rs, log, from, func(piece *decode.Extent) bool {
+	err := v.visitPieces(ctx, rs, log, from, func(piece *decode.Extent) bool {
 		if last = *piece; !piece.Sound() {
 			return true
 		}
@@ -175,8 +175,8 @@ func (v *View) scan(ctx context.Context, rs *RemoteSegment, log store.File, from
 	return err
 }
 
-// pieces scans a log until visit returns false. It reports no damage: package walk does.
-func (v *View) pieces(ctx context.Context, rs *RemoteSegment, file store.File, from int64, visit func(*decode.Extent) bool) error {
+// visitPieces scans a log until visit returns false. It reports no damage: package walk does.
+func (v *Store) visitPieces(ctx context.Context, rs *RemoteSegment, file store.File, from int64, visit func(*decode.Extent) bool) error {
 	log := decode.Log{Data: file, Size: file.Info().Size(), From: from, Named: true, Base: rs.Base}
 	for piece, err := range log.Pieces(ctx, v.Options) {
 		if err != nil && !errors.Is(err, decode.ErrNotLog) && !errors.Is(err, decode.ErrText) {
@@ -190,7 +190,7 @@ func (v *View) pieces(ctx context.Context, rs *RemoteSegment, file store.File, f
 }
 
 // indexedPosition is the start of a batch below offset, near it if the log agrees with the offset index.
-func (v *View) indexedPosition(ctx context.Context, rs *RemoteSegment, log store.File, offset int64) (position int64) {
+func (v *Store) indexedPosition(ctx context.Context, rs *RemoteSegment, log store.File, offset int64) (position int64) {
 	// An index that cannot be read only costs time.
 	data, _, _ := v.readPart(ctx, rs, OffsetIndex)
 	offsets := index.NewOffsets(bytes.NewReader(data), int64(len(data)), rs.Base)
@@ -199,7 +199,7 @@ func (v *View) indexedPosition(ctx context.Context, rs *RemoteSegment, log store
 		return 0
 	}
 	entry := offsets.At(i)
-	_ = v.pieces(ctx, rs, log, entry.Position, func(piece *decode.Extent) bool {
+	_ = v.visitPieces(ctx, rs, log, entry.Position, func(piece *decode.Extent) bool {
 		if piece.Sound() && piece.BaseOffset <= entry.Offset {
 			position = entry.Position
 		}
@@ -209,14 +209,14 @@ func (v *View) indexedPosition(ctx context.Context, rs *RemoteSegment, log store
 }
 
 // cutPosition is where the batches from rs.readUntil on begin.
-func (v *View) cutPosition(ctx context.Context, rs *RemoteSegment, log store.File) (int64, error) {
+func (v *Store) cutPosition(ctx context.Context, rs *RemoteSegment, log store.File) (int64, error) {
 	rs.cutMutex.Lock()
 	defer rs.cutMutex.Unlock()
 	if rs.cutAt >= 0 {
 		return rs.cutAt, nil
 	}
 	position := log.Info().Size()
-	err := v.pieces(ctx, rs, log, v.indexedPosition(ctx, rs, log, rs.readUntil), func(piece *decode.Extent) bool {
+	err := v.visitPieces(ctx, rs, log, v.indexedPosition(ctx, rs, log, rs.readUntil), func(piece *decode.Extent) bool {
 		switch {
 		case !piece.Sound():
 			return true

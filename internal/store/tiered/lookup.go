@@ -57,7 +57,7 @@ func (p *Planner) PlanLookup(ctx context.Context, offset int64) (*Plan, error) {
 		return nil, err
 	}
 	for i, rs := range s.chain[:len(s.chain)-1] {
-		rs.endBefore(s.chain[i+1].Base)
+		rs.cutBefore(s.chain[i+1].Base)
 	}
 	return &Plan{Chosen: s.chain}, nil
 }
@@ -92,7 +92,7 @@ func (s *lookupPlan) isConfirmed(ctx context.Context, at int) (bool, error) {
 			return newest.Base > rs.Base || newest.End <= rs.End, nil
 		}
 		if history = newest.Epochs; newest.Base > rs.Base && history[0].Epoch != rs.Epochs.Last() {
-			history = s.checkpoint(ctx, newest)
+			history = s.leaderHistory(ctx, newest)
 		}
 	}
 	_, diverges := rs.divergingOffset(history)

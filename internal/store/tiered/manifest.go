@@ -84,7 +84,7 @@ func ParseManifest(text []byte) (*ParsedManifest, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.StoredSize = chunks.start(chunks.count())
+	c.StoredSize = chunks.storedStart(chunks.chunkCount())
 	if m.Encryption != nil {
 		if _, _, err := m.Encryption.split(); err != nil {
 			return nil, err
@@ -104,11 +104,11 @@ func ParseManifest(text []byte) (*ParsedManifest, error) {
 			return nil, fmt.Errorf("it puts an index of %d bytes at byte %d", s.Size, s.Position)
 		}
 	}
-	c.Metadata, err = m.description()
+	c.Metadata, err = m.segmentMetadata()
 	return c, err
 }
 
-func (m *manifestJSON) description() (*SegmentMetadata, error) {
+func (m *manifestJSON) segmentMetadata() (*SegmentMetadata, error) {
 	meta := m.Metadata
 	if meta == nil {
 		return nil, nil
@@ -125,7 +125,7 @@ func (m *manifestJSON) description() (*SegmentMetadata, error) {
 		d.Epochs = append(d.Epochs, epoch.Entry{Epoch: number, Start: start})
 	}
 	slices.SortFunc(d.Epochs, func(a, b epoch.Entry) int { return cmp.Compare(a.Epoch, b.Epoch) })
-	if d.Epochs.OutOfOrder() >= 0 {
+	if d.Epochs.FirstOutOfOrder() >= 0 {
 		return nil, errors.New("its leader epochs do not rise with their offsets")
 	}
 	return d, nil

@@ -87,7 +87,7 @@ func TestAManifestOfTheRealPlugIn(t *testing.T) {
 		t.Errorf("it accounts for %d and %d bytes", got.StoredSize, got.IndexesSize())
 	}
 	found, err := findChunks(bytes.NewReader(log), int64(len(log)))
-	if err != nil || !slices.Equal(found.ends, got.chunks.ends) || found.total != got.Size {
+	if err != nil || !slices.Equal(found.ends, got.chunks.ends) || found.segmentSize != got.Size {
 		t.Errorf("the frames give %+v, %v; the manifest %+v", found, err, got.chunks)
 	}
 }
@@ -157,8 +157,8 @@ func FuzzNames(f *testing.F) {
 
 func checkChunks(t *testing.T, c *chunkIndex) {
 	t.Helper()
-	for _, i := range []int{0, c.count() / 2, c.count() - 1} {
-		if i >= 0 && i < c.count() && (c.start(i+1) < c.start(i) || c.originalStart(i+1) <= c.originalStart(i)) {
+	for _, i := range []int{0, c.chunkCount() / 2, c.chunkCount() - 1} {
+		if i >= 0 && i < c.chunkCount() && (c.storedStart(i+1) < c.storedStart(i) || c.originalStart(i+1) <= c.originalStart(i)) {
 			t.Errorf("chunk %d of %+v goes backwards", i, c)
 		}
 	}
@@ -196,7 +196,7 @@ func FuzzFrames(f *testing.F) {
 	f.Add(encoder.EncodeAll([]byte("ab"), encoder.EncodeAll(make([]byte, 300), nil)))
 	f.Fuzz(func(t *testing.T, object []byte) {
 		c, err := findChunks(bytes.NewReader(object), int64(len(object)))
-		if err != nil || c.count() != len(c.ends) || c.start(c.count()) > int64(len(object)) {
+		if err != nil || c.chunkCount() != len(c.ends) || c.storedStart(c.chunkCount()) > int64(len(object)) {
 			t.Fatalf("got %+v, %v", c, err)
 		}
 		checkChunks(t, c)

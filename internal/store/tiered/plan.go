@@ -37,7 +37,7 @@ type StaleSegment struct {
 
 // Planner plans the reading of one partition.
 type Planner struct {
-	*View
+	*Store
 	// Segments are in order of base offset.
 	Segments []*RemoteSegment
 	// LocalEpochs is the leader epochs in a broker's log directory, if one is joined.
@@ -173,12 +173,12 @@ func newestFirst(a, b *RemoteSegment) int {
 	return cmp.Or(cmp.Compare(b.Epochs.Last(), a.Epochs.Last()), cmp.Compare(b.End, a.End))
 }
 
-// checkpoint is the history that a remote segment's leader had, as far back as the remote segment tells.
-func (p *Planner) checkpoint(ctx context.Context, rs *RemoteSegment) epoch.History {
+// leaderHistory is the history that a remote segment's leader had, as far back as the remote segment tells.
+func (p *Planner) leaderHistory(ctx context.Context, rs *RemoteSegment) epoch.History {
 	if text, _, err := p.readPart(ctx, rs, Epochs); err == nil {
 		// A file that cannot be parsed gives no entries, and verify reports it.
 		history, _ := sidefile.ParseEpochs(string(text))
-		if _, diverges := rs.divergingOffset(history); !diverges && history.OutOfOrder() < 0 && len(history) > 0 && history[0].Start <= rs.Base {
+		if _, diverges := rs.divergingOffset(history); !diverges && history.FirstOutOfOrder() < 0 && len(history) > 0 && history[0].Start <= rs.Base {
 			return history
 		}
 	}
@@ -188,7 +188,7 @@ func (p *Planner) checkpoint(ctx context.Context, rs *RemoteSegment) epoch.Histo
 // latestHistory is the latest leader's history, which is the one that a broker serves.
 func (p *Planner) latestHistory(ctx context.Context, segments []*RemoteSegment) epoch.History {
 	sorted := slices.SortedStableFunc(slices.Values(segments), newestFirst)
-	history := p.checkpoint(ctx, sorted[0])
+	history := p.leaderHistory(ctx, sorted[0])
 	for _, rs := range sorted {
 		history = rs.extendHistory(history)
 	}
@@ -218,17 +218,17 @@ func (plan *Plan) choose(segments []*RemoteSegment) {
 			continue
 		}
 		if n := len(plan.Chosen); n > 0 {
-			plan.Chosen[n-1].endBefore(best.Base)
+			plan.Chosen[n-1].cutBefore(best.Base)
 		}
 		if ends[best] < best.End {
-			best.endBefore(ends[best] + 1)
+			best.cutBefore(ends[best] + 1)
 		}
 		plan.Chosen, next = append(plan.Chosen, best), ends[best]+1
 	}
 }
 
-// SegmentAt is the chosen remote segment that an offset is read from, or nil.
-func (plan *Plan) SegmentAt(offset int64) *RemoteSegment {
+// SegmentOf is the chosen remote segment that an offset is read from, or nil.
+func (plan *Plan) SegmentOf(offset int64) *RemoteSegment {
 	i := sort.Search(len(plan.Chosen), func(i int) bool { return plan.Chosen[i].Base > offset }) - 1
 	if i < 0 || offset >= plan.Chosen[i].readUntil || plan.Chosen[i].manifestRead && offset > plan.Chosen[i].End {
 		return nil
@@ -244,12 +244,12 @@ func (plan *Plan) Trim(from, until int64) {
 	plan.Chosen = slices.DeleteFunc(plan.Chosen, outside)
 	plan.Stale = slices.DeleteFunc(plan.Stale, func(s StaleSegment) bool { return s.End < from })
 	if n := len(plan.Chosen); n > 0 {
-		plan.Chosen[n-1].endBefore(until)
+		plan.Chosen[n-1].cutBefore(until)
 	}
 }
 
-// endBefore makes the plan read only the segment's offsets below until.
-func (rs *RemoteSegment) endBefore(until int64) {
+// cutBefore makes the plan read only the segment's offsets below until.
+func (rs *RemoteSegment) cutBefore(until int64) {
 	if rs.readUntil = min(rs.readUntil, until); rs.IsCut() {
 		rs.cutAt = -1
 	}

@@ -44,7 +44,7 @@ type RemoteSegment struct {
 	Torn bool
 
 	// These say which steps are done: reading the manifest, finding End in the log, and scanning the whole log.
-	manifestRead, endFound, scanned bool
+	manifestRead, endFound, fullyScanned bool
 	// endsInValidBatch says that the log's last piece is a valid batch.
 	endsInValidBatch bool
 	// epochInOneBatch says that only the last batch has the last epoch.
@@ -72,9 +72,9 @@ func NewRemoteSegment(base int64, id string) *RemoteSegment {
 	return &RemoteSegment{ID: id, Base: base, End: base - 1, readUntil: math.MaxInt64, cutAt: -1}
 }
 
-// Group sorts a directory's objects into remote segments, in order of base offset. It also
+// GroupObjects sorts a directory's objects into remote segments, in order of base offset. It also
 // returns the files that are part of none.
-func Group(dir string, entries []store.Entry) (segments []*RemoteSegment, others []Object) {
+func GroupObjects(dir string, entries []store.Entry) (segments []*RemoteSegment, others []Object) {
 	byName := map[ObjectName]*RemoteSegment{}
 	for _, entry := range entries {
 		name, ok := ParseObjectName(entry.Name)

@@ -36,7 +36,7 @@ var primitives = [...]string{"null", "boolean", "int", "long", "float", "double"
 // Type is a schema that is ready to decode with. Any number of goroutines may use it.
 type Type struct {
 	kind    kind
-	logical logical
+	logical logicalType
 	// name is the full name of a record, an enum or a fixed.
 	name string
 	// digits is a decimal's scale, or the number of decimal places of a time's seconds.
@@ -48,7 +48,7 @@ type Type struct {
 	branches []*Type
 	// showsBranchName says that a union has two records with the same field names, so the JSON must name the one that it
 	// holds.
-	namesBranch bool
+	showsBranchName bool
 	// typeMember is the JSON member that names a record in such a union.
 	typeMember string
 	fields     []field
@@ -58,7 +58,7 @@ type Type struct {
 
 type field struct {
 	// jsonKey is name in quotes, with a colon.
-	name, label string
+	name, jsonKey string
 	*Type
 }
 
@@ -69,27 +69,27 @@ func (t *Type) IsBytes() bool { return t.kind == kindBytes }
 // name is empty. What d uses and does not define is looked for in others.
 func (d *Document) Compile(name string, others []*Document) (*Type, error) {
 	c := compiler{document: d, others: others, built: map[string]*Type{}}
-	return c.run(name)
+	return c.compileRoot(name)
 }
 
 // CompileShared compiles d's types once, for all the documents that are later compiled with d among their others.
 // If they do not compile by themselves, each of those documents builds its own.
 func (d *Document) CompileShared(others []*Document) {
 	c := compiler{document: d, others: others, built: map[string]*Type{}}
-	if _, err := c.run(""); err == nil {
+	if _, err := c.compileRoot(""); err == nil {
 		d.shared = c.built
 	}
 }
 
-func (c *compiler) run(name string) (t *Type, err error) {
+func (c *compiler) compileRoot(name string) (t *Type, err error) {
 	if name != "" {
-		t, err = c.reference(name, "")
+		t, err = c.resolveName(name, "")
 	} else {
 		t, err = c.compile(c.document.root, "")
 	}
 	// A union may hold the record that it is in, whose fields are known only now.
 	for _, union := range c.unions {
-		union.namesBranch = hasAlikeRecords(union.branches)
+		union.showsBranchName = hasAlikeRecords(union.branches)
 	}
 	return t, err
 }
@@ -103,7 +103,7 @@ func hasAlikeRecords(types []*Type) bool {
 		}
 		labels := make([]string, len(t.fields))
 		for i, f := range t.fields {
-			labels[i] = f.label
+			labels[i] = f.jsonKey
 		}
 		slices.Sort(labels)
 		key := strings.Join(labels, "")
@@ -130,16 +130,16 @@ func (c *compiler) compile(schema any, namespace string) (*Type, error) {
 		if k := slices.Index(primitives[:], schema); k >= 0 {
 			return &Type{kind: kind(k)}, nil
 		}
-		return c.reference(schema, namespace)
+		return c.resolveName(schema, namespace)
 	case []any:
-		return c.union(schema, namespace)
+		return c.compileUnion(schema, namespace)
 	case definition:
-		return c.object(schema, namespace)
+		return c.compileObject(schema, namespace)
 	}
 	return nil, errors.New("a type is missing, or is not a name, an object or a list")
 }
 
-func (c *compiler) union(branches []any, namespace string) (*Type, error) {
+func (c *compiler) compileUnion(branches []any, namespace string) (*Type, error) {
 	t := &Type{kind: kindUnion}
 	c.unions = append(c.unions, t)
 	for _, schema := range branches {
@@ -155,9 +155,9 @@ func (c *compiler) union(branches []any, namespace string) (*Type, error) {
 	return t, nil
 }
 
-func (c *compiler) object(schema definition, namespace string) (*Type, error) {
+func (c *compiler) compileObject(schema definition, namespace string) (*Type, error) {
 	if isNamed(schema) {
-		return c.define(fullName(schema, namespace), schema)
+		return c.compileDefinition(fullName(schema, namespace), schema)
 	}
 	switch name, _ := schema["type"].(string); name {
 	case "array":
@@ -174,33 +174,33 @@ func (c *compiler) object(schema definition, namespace string) (*Type, error) {
 	return t, err
 }
 
-// reference finds a name in the enclosing namespace, then in none, then in any.
-func (c *compiler) reference(name, namespace string) (*Type, error) {
+// resolveName finds a name in the enclosing namespace, then in none, then in any.
+func (c *compiler) resolveName(name, namespace string) (*Type, error) {
 	for _, full := range []string{qualify(name, namespace), name} {
 		if t, known := c.built[full]; known {
 			return t, nil
 		}
-		if schema, known := c.document.named[full]; known {
-			return c.define(full, schema)
+		if schema, known := c.document.definitions[full]; known {
+			return c.compileDefinition(full, schema)
 		}
-		if t, err := c.fromOthers(name, func(other string) bool { return other == full }); t != nil || err != nil {
+		if t, err := c.compileFromOthers(name, func(other string) bool { return other == full }); t != nil || err != nil {
 			return t, err
 		}
 	}
-	t, err := c.fromOthers(name, func(other string) bool { return strings.HasSuffix(other, "."+name) })
+	t, err := c.compileFromOthers(name, func(other string) bool { return strings.HasSuffix(other, "."+name) })
 	if t == nil && err == nil {
 		err = fmt.Errorf("the type %q is defined in none of the schemas given", name)
 	}
 	return t, err
 }
 
-// fromOthers builds the one definition in the other documents that matches, if there is one.
-func (c *compiler) fromOthers(name string, matches func(fullName string) bool) (*Type, error) {
+// compileFromOthers builds the one definition in the other documents that matches, if there is one.
+func (c *compiler) compileFromOthers(name string, matches func(fullName string) bool) (*Type, error) {
 	var found definition
 	var foundName string
 	var shared *Type
 	for _, d := range c.others {
-		for full, schema := range d.named {
+		for full, schema := range d.definitions {
 			if !matches(full) {
 				continue
 			}
@@ -213,7 +213,7 @@ func (c *compiler) fromOthers(name string, matches func(fullName string) bool) (
 	if found == nil || shared != nil {
 		return shared, nil
 	}
-	return c.define(foundName, found)
+	return c.compileDefinition(foundName, found)
 }
 
 func sameShape(a, b definition) bool {
@@ -225,7 +225,7 @@ func sameShape(a, b definition) bool {
 	return true
 }
 
-func (c *compiler) define(name string, schema definition) (*Type, error) {
+func (c *compiler) compileDefinition(name string, schema definition) (*Type, error) {
 	if t, known := c.built[name]; known {
 		return t, nil
 	}

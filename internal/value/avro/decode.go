@@ -10,14 +10,14 @@ import (
 )
 
 var (
-	errLongNumber = errors.New("a number is too long for its type")
-	errLength     = errors.New("a length is negative")
+	errLongNumber     = errors.New("a number is too long for its type")
+	errNegativeLength = errors.New("a length is negative")
 )
 
 // Decode writes the value at the start of data, and returns how many bytes follow it.
 func (t *Type) Decode(out *emit.Buffer, data []byte) (trailing int, err error) {
-	r := reader{data, out}
-	err = r.value(t, 1)
+	r := transcoder{data, out}
+	err = r.writeValue(t, 1)
 	return len(r.rest), err
 }
 
@@ -30,26 +30,26 @@ func (t *Type) DecodeBytes(out *emit.Buffer, data []byte) error {
 }
 
 // transcoder reads Avro from rest. Each of its write methods reads one value, and writes it to out as JSON.
-type reader struct {
+type transcoder struct {
 	rest []byte
 	out  *emit.Buffer
 }
 
-func (r *reader) value(t *Type, depth int) error {
+func (r *transcoder) writeValue(t *Type, depth int) error {
 	switch t.kind {
 	case kindNull:
 		r.out.Raw("null")
 		return nil
 	case kindInt, kindLong:
-		return r.integer(t)
+		return r.writeInteger(t)
 	case kindBoolean:
-		return r.boolean()
+		return r.writeBoolean()
 	case kindFloat, kindDouble:
-		return r.float(t)
+		return r.writeFloat(t)
 	case kindString:
-		return r.text()
+		return r.writeString()
 	case kindBytes, kindFixed:
-		return r.bytes(t)
+		return r.writeBytes(t)
 	case kindEnum:
 		i, err := r.readIndex(len(t.symbols), "an enum has no symbol")
 		if err == nil {
@@ -62,19 +62,19 @@ func (r *reader) value(t *Type, depth int) error {
 			return err
 		}
 		branch := t.branches[i]
-		if t.namesBranch && branch.kind == kindRecord {
-			return r.record(branch, branch.typeMember, depth)
+		if t.showsBranchName && branch.kind == kindRecord {
+			return r.writeRecord(branch, branch.typeMember, depth)
 		}
-		return r.value(branch, depth)
+		return r.writeValue(branch, depth)
 	case kindRecord:
-		return r.record(t, "", depth)
+		return r.writeRecord(t, "", depth)
 	case kindMap:
-		return r.collection(t, depth, '{', '}')
+		return r.writeCollection(t, depth, '{', '}')
 	}
-	return r.collection(t, depth, '[', ']')
+	return r.writeCollection(t, depth, '[', ']')
 }
 
-func (r *reader) long() (int64, error) {
+func (r *transcoder) readLong() (int64, error) {
 	n, size := binary.Varint(r.rest)
 	if size == 0 {
 		return 0, emit.ErrCutOff
@@ -86,9 +86,9 @@ func (r *reader) long() (int64, error) {
 	return n, nil
 }
 
-func (r *reader) readBytes(size int64) ([]byte, error) {
+func (r *transcoder) readBytes(size int64) ([]byte, error) {
 	if size < 0 {
-		return nil, errLength
+		return nil, errNegativeLength
 	}
 	if size > int64(len(r.rest)) {
 		return nil, emit.ErrCutOff
@@ -99,22 +99,22 @@ func (r *reader) readBytes(size int64) ([]byte, error) {
 }
 
 // readIndex reads the number of an enum's symbol or a union's branch, which must be below among.
-func (r *reader) readIndex(among int, message string) (int64, error) {
-	i, err := r.long()
+func (r *transcoder) readIndex(among int, message string) (int64, error) {
+	i, err := r.readLong()
 	if err == nil && (i < 0 || i >= int64(among)) {
 		err = fmt.Errorf("%s number %d", message, i)
 	}
 	return i, err
 }
 
-func (r *reader) integer(t *Type) error {
-	n, err := r.long()
+func (r *transcoder) writeInteger(t *Type) error {
+	n, err := r.readLong()
 	switch {
 	case err != nil:
 		return err
 	case t.kind == kindInt && n != int64(int32(n)):
 		return errLongNumber
-	case t.logical == plain:
+	case t.logical == noLogicalType:
 		r.out.Int(n)
 	default:
 		t.writeTime(r.out, n)
@@ -122,7 +122,7 @@ func (r *reader) integer(t *Type) error {
 	return nil
 }
 
-func (r *reader) boolean() error {
+func (r *transcoder) writeBoolean() error {
 	data, err := r.readBytes(1)
 	if err != nil {
 		return err
@@ -135,7 +135,7 @@ func (r *reader) boolean() error {
 	return nil
 }
 
-func (r *reader) float(t *Type) error {
+func (r *transcoder) writeFloat(t *Type) error {
 	if t.kind == kindFloat {
 		data, err := r.readBytes(4)
 		if err == nil {
@@ -150,15 +150,15 @@ func (r *reader) float(t *Type) error {
 	return err
 }
 
-func (r *reader) readSized() ([]byte, error) {
-	size, err := r.long()
+func (r *transcoder) readSized() ([]byte, error) {
+	size, err := r.readLong()
 	if err != nil {
 		return nil, err
 	}
 	return r.readBytes(size)
 }
 
-func (r *reader) text() error {
+func (r *transcoder) writeString() error {
 	data, err := r.readSized()
 	if err != nil {
 		return err
@@ -166,7 +166,7 @@ func (r *reader) text() error {
 	return r.out.String(data)
 }
 
-func (r *reader) bytes(t *Type) (err error) {
+func (r *transcoder) writeBytes(t *Type) (err error) {
 	var data []byte
 	if t.kind == kindFixed {
 		data, err = r.readBytes(int64(t.size))
@@ -179,7 +179,7 @@ func (r *reader) bytes(t *Type) (err error) {
 	return t.DecodeBytes(r.out, data)
 }
 
-func (r *reader) record(t *Type, firstMember string, depth int) error {
+func (r *transcoder) writeRecord(t *Type, firstMember string, depth int) error {
 	if err := r.out.Check(depth); err != nil {
 		return err
 	}
@@ -187,8 +187,8 @@ func (r *reader) record(t *Type, firstMember string, depth int) error {
 	r.out.Raw(firstMember)
 	for i := range t.fields {
 		f := &t.fields[i]
-		r.out.Raw(f.label)
-		if err := r.value(f.Type, depth+1); err != nil {
+		r.out.Raw(f.jsonKey)
+		if err := r.writeValue(f.Type, depth+1); err != nil {
 			return emit.InField(f.name, err)
 		}
 		r.out.Byte(',')
@@ -198,10 +198,10 @@ func (r *reader) record(t *Type, firstMember string, depth int) error {
 }
 
 // writeCollection writes an array or a map, block by block.
-func (r *reader) collection(t *Type, depth int, opening, closing byte) error {
+func (r *transcoder) writeCollection(t *Type, depth int, opening, closing byte) error {
 	r.out.Byte(opening)
 	for {
-		items, err := r.blockCount()
+		items, err := r.readBlockCount()
 		if err != nil {
 			return err
 		}
@@ -210,19 +210,19 @@ func (r *reader) collection(t *Type, depth int, opening, closing byte) error {
 			return r.out.Check(depth)
 		}
 		for range items {
-			if err := r.item(t, depth); err != nil {
+			if err := r.writeItem(t, depth); err != nil {
 				return err
 			}
 		}
 	}
 }
 
-func (r *reader) blockCount() (int64, error) {
-	items, err := r.long()
+func (r *transcoder) readBlockCount() (int64, error) {
+	items, err := r.readLong()
 	if err == nil && items < 0 {
 		// The block's size in bytes follows, for a reader that wants to skip it.
 		items = -items
-		_, err = r.long()
+		_, err = r.readLong()
 	}
 	// An item may be encoded in no bytes at all, but takes at least two bytes of JSON.
 	if err == nil && (items < 0 || items > int64(r.out.Room()/2)) {
@@ -231,17 +231,17 @@ func (r *reader) blockCount() (int64, error) {
 	return items, err
 }
 
-func (r *reader) item(t *Type, depth int) error {
+func (r *transcoder) writeItem(t *Type, depth int) error {
 	if err := r.out.Check(depth); err != nil {
 		return err
 	}
 	if t.kind == kindMap {
-		if err := r.text(); err != nil {
+		if err := r.writeString(); err != nil {
 			return err
 		}
 		r.out.Byte(':')
 	}
-	err := r.value(t.element, depth+1)
+	err := r.writeValue(t.element, depth+1)
 	r.out.Byte(',')
 	return err
 }

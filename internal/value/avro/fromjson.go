@@ -16,7 +16,7 @@ import (
 	"kseg/internal/value/emit"
 )
 
-var errWrongJSON = errors.New("its JSON has a value of another type than the schema says")
+var errWrongJSONType = errors.New("its JSON has a value of another type than the schema says")
 
 // FromJSON turns Avro's JSON encoding into the binary one, so that both are shown alike.
 func (t *Type) FromJSON(text []byte) ([]byte, error) {
@@ -53,7 +53,7 @@ func (t *Type) appendBinary(b []byte, value any) ([]byte, error) {
 	case map[string]any:
 		return t.appendObject(b, value)
 	}
-	return nil, errWrongJSON
+	return nil, errWrongJSONType
 }
 
 // appendBranch appends a union's value, which in JSON is null or an object whose one member is named after the
@@ -91,7 +91,7 @@ func (t *Type) appendNumber(b []byte, text string) ([]byte, error) {
 	case t.kind == kindDouble:
 		return binary.LittleEndian.AppendUint64(b, math.Float64bits(f)), nil
 	}
-	return nil, errWrongJSON
+	return nil, errWrongJSONType
 }
 
 func (t *Type) appendString(b []byte, text string) ([]byte, error) {
@@ -114,7 +114,7 @@ func (t *Type) appendString(b []byte, text string) ([]byte, error) {
 			return append(b, raw...), nil
 		}
 	}
-	return nil, errWrongJSON
+	return nil, errWrongJSONType
 }
 
 func appendSized(b []byte, text string) []byte {
@@ -131,7 +131,7 @@ func (t *Type) appendObject(b []byte, object map[string]any) (_ []byte, err erro
 		return t.appendItems(b, keys, values)
 	}
 	if t.kind != kindRecord {
-		return nil, errWrongJSON
+		return nil, errWrongJSONType
 	}
 	for _, f := range t.fields {
 		value, present := object[f.name]

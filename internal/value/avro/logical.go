@@ -10,10 +10,10 @@ import (
 	"kseg/internal/value/emit"
 )
 
-type logical uint8
+type logicalType uint8
 
 const (
-	plain logical = iota
+	noLogicalType logicalType = iota
 	decimal
 	date
 	timeOfDay
@@ -64,7 +64,7 @@ func (t *Type) writeTime(out *emit.Buffer, n int64) {
 	if t.logical == date {
 		seconds *= secondsPerDay
 	}
-	if !emit.HasDate(seconds) || t.logical == timeOfDay && (seconds < 0 || seconds >= secondsPerDay) {
+	if !emit.FitsRFC3339(seconds) || t.logical == timeOfDay && (seconds < 0 || seconds >= secondsPerDay) {
 		out.Int(n)
 		return
 	}
@@ -92,7 +92,7 @@ func writeDecimal(out *emit.Buffer, unscaled []byte, scale int) error {
 	}
 	out.Byte('"')
 	start := len(out.JSON)
-	out.JSON = appendSigned(out.JSON, unscaled)
+	out.JSON = appendTwosComplement(out.JSON, unscaled)
 	if out.JSON[start] == '-' {
 		start++
 	}
@@ -107,7 +107,7 @@ func writeDecimal(out *emit.Buffer, unscaled []byte, scale int) error {
 }
 
 // appendTwosComplement appends in decimal the signed number in data, which has its high byte first.
-func appendSigned(dst, data []byte) []byte {
+func appendTwosComplement(dst, data []byte) []byte {
 	var small int64
 	if len(data) > 0 && data[0] >= 0x80 {
 		small = -1

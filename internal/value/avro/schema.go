@@ -19,8 +19,8 @@ import (
 // Document is the text of one schema, which may use names that others define.
 type Document struct {
 	// root is the schema's JSON, decoded.
-	root  any
-	named map[string]definition
+	root        any
+	definitions map[string]definition
 	// shared has the types that CompileShared has compiled, by full name.
 	shared map[string]*Type
 }
@@ -30,14 +30,14 @@ type definition = map[string]any
 
 // Parse reads a schema, and collects the names that it defines. Compile checks the rest.
 func Parse(text string) (*Document, error) {
-	d := &Document{named: map[string]definition{}}
+	d := &Document{definitions: map[string]definition{}}
 	if err := json.Unmarshal(withoutComments(text), &d.root); err != nil {
 		if syntax, is := errors.AsType[*json.SyntaxError](err); is {
 			return nil, fmt.Errorf("line %d is not JSON: %w", 1+strings.Count(text[:syntax.Offset], "\n"), err)
 		}
 		return nil, err
 	}
-	return d, d.collect(d.root, "")
+	return d, d.collectDefinitions(d.root, "")
 }
 
 // withoutComments replaces // and /* */ comments, which Java's Avro allows, with spaces. Line numbers stay the same.
@@ -72,7 +72,7 @@ func withoutComments(text string) []byte {
 }
 
 // Names lists the full names that d defines, in order.
-func (d *Document) Names() []string { return slices.Sorted(maps.Keys(d.named)) }
+func (d *Document) Names() []string { return slices.Sorted(maps.Keys(d.definitions)) }
 
 // RootName is the full name of the outermost type, or "" if it has none.
 func (d *Document) RootName() string {
@@ -82,7 +82,7 @@ func (d *Document) RootName() string {
 	return ""
 }
 
-func (d *Document) collect(schema any, namespace string) error {
+func (d *Document) collectDefinitions(schema any, namespace string) error {
 	var inner []any
 	switch schema := schema.(type) {
 	case []any:
@@ -96,10 +96,10 @@ func (d *Document) collect(schema any, namespace string) error {
 		if name == "" {
 			return fmt.Errorf("a %s has no name", schema["type"])
 		}
-		if earlier, twice := d.named[name]; twice && !reflect.DeepEqual(earlier, schema) {
+		if earlier, twice := d.definitions[name]; twice && !reflect.DeepEqual(earlier, schema) {
 			return fmt.Errorf("%s is defined twice", name)
 		}
-		d.named[name], namespace = schema, namespaceOf(name)
+		d.definitions[name], namespace = schema, namespaceOf(name)
 		fields, _ := schema["fields"].([]any)
 		for _, field := range fields {
 			field, _ := field.(definition)
@@ -107,7 +107,7 @@ func (d *Document) collect(schema any, namespace string) error {
 		}
 	}
 	for _, schema := range inner {
-		if err := d.collect(schema, namespace); err != nil {
+		if err := d.collectDefinitions(schema, namespace); err != nil {
 			return err
 		}
 	}

@@ -21,9 +21,9 @@ const MaxDepth = 1000
 
 // A few bytes can decode to any amount of JSON, so the limit on the JSON depends on their number.
 const (
-	baseLimit   = 1 << 20
-	jsonPerByte = 256
-	maxJSON     = 128 << 20
+	baseJSONLimit = 1 << 20
+	jsonPerByte   = 256
+	maxJSONLimit  = 128 << 20
 )
 
 // The errors that all formats share.
@@ -42,7 +42,7 @@ type Buffer struct {
 
 // Reset makes b ready for a value that is encoded in size bytes.
 func (b *Buffer) Reset(size int) {
-	b.limit = int(min(baseLimit+jsonPerByte*int64(size), maxJSON))
+	b.limit = int(min(baseJSONLimit+jsonPerByte*int64(size), maxJSONLimit))
 	// Growing by steps would leave several copies of a large value behind, and one
 	// such value should not hold its memory for the rest of the run.
 	if likely := min(size+size/2, b.limit); cap(b.JSON) < likely || cap(b.JSON) > 2*b.limit {
@@ -60,8 +60,8 @@ func (b *Buffer) Check(depth int) error {
 	if depth > MaxDepth {
 		return ErrTooDeep
 	}
-	if cap(b.JSON)-len(b.JSON) < baseLimit/16 && len(b.JSON) > baseLimit {
-		b.JSON = slices.Grow(b.JSON, min(len(b.JSON), max(b.Room(), 0))+baseLimit)
+	if cap(b.JSON)-len(b.JSON) < baseJSONLimit/16 && len(b.JSON) > baseJSONLimit {
+		b.JSON = slices.Grow(b.JSON, min(len(b.JSON), max(b.Room(), 0))+baseJSONLimit)
 	}
 	if b.Room() < 0 {
 		return ErrTooBig
@@ -149,9 +149,9 @@ func (b *Buffer) String(text []byte) error {
 // Quote gives a name from a schema as a JSON string.
 func Quote(name string) string { return string(row.AppendString(nil, name)) }
 
-// HasDate reports whether so many seconds from 1970 fall in the years 1 to 9999,
+// FitsRFC3339 reports whether so many seconds from 1970 fall in the years 1 to 9999,
 // which are all that RFC 3339 can write.
-func HasDate(seconds int64) bool { return seconds >= -62135596800 && seconds <= 253402300799 }
+func FitsRFC3339(seconds int64) bool { return seconds >= -62135596800 && seconds <= 253402300799 }
 
 // DateTime writes 2006-01-02T15:04:05, in UTC and without quotes.
 func (b *Buffer) DateTime(seconds int64) {

@@ -29,7 +29,7 @@ func TestALargeValueDoesNotKeepItsMemory(t *testing.T) {
 	t.Parallel()
 	var b Buffer
 	b.Reset(8 << 20)
-	if b.Reset(10); cap(b.JSON) > 2*baseLimit {
+	if b.Reset(10); cap(b.JSON) > 2*baseJSONLimit {
 		t.Errorf("%d bytes are kept", cap(b.JSON))
 	}
 }
@@ -50,7 +50,7 @@ func TestEscapesCountTowardsTheLimit(t *testing.T) {
 	for character, want := range map[string]error{"a": nil, `"`: nil, "\x00": ErrTooBig} {
 		var b Buffer
 		b.Reset(0)
-		if err := b.String([]byte(strings.Repeat(character, baseLimit/4))); !errors.Is(err, want) || b.Room() < -64<<10 {
+		if err := b.String([]byte(strings.Repeat(character, baseJSONLimit/4))); !errors.Is(err, want) || b.Room() < -64<<10 {
 			t.Errorf("%q gave %v, and %d bytes", character, err, len(b.JSON))
 		}
 	}

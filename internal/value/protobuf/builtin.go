@@ -39,7 +39,7 @@ import (
 )
 
 // builtinFile returns one of Google's or Confluent's files that a schema may import without a reference, or nil.
-func builtin(path string) (*File, error) {
+func builtinFile(path string) (*File, error) {
 	if file, err := protoregistry.GlobalFiles.FindFileByPath(path); err == nil {
 		return &File{proto: protodesc.ToFileDescriptorProto(file)}, nil
 	}

@@ -20,22 +20,22 @@ type Decoder struct {
 	out    *emit.Buffer
 	schema *Schema
 	// runs and mapEntries are stacks, with a part for each message or map that is being written.
-	runs       []run
+	runs       []fieldRun
 	mapEntries []mapEntry
 }
 
 type mapEntry struct {
-	key  entry
+	key  wireValue
 	body []byte
 }
 
 // Decode writes data as a message of type m.
 func (d *Decoder) Decode(out *emit.Buffer, m *Message, data []byte) error {
 	d.SkippedFields, d.out, d.schema, d.runs, d.mapEntries = false, out, m.schema, d.runs[:0], d.mapEntries[:0]
-	return d.message(m, source{body: data}, 1)
+	return d.writeMessage(m, messageBytes{body: data}, 1)
 }
 
-func (d *Decoder) message(m *Message, from source, depth int) error {
+func (d *Decoder) writeMessage(m *Message, from messageBytes, depth int) error {
 	if err := d.out.Check(depth); err != nil {
 		return err
 	}
@@ -43,21 +43,21 @@ func (d *Decoder) message(m *Message, from source, depth int) error {
 	if err != nil {
 		return err
 	}
-	written, err := d.wellKnown(m, runs, depth)
+	written, err := d.writeWellKnown(m, runs, depth)
 	if !written && err == nil {
 		d.out.Byte('{')
-		err = d.members(runs, depth)
+		err = d.writeMembers(runs, depth)
 	}
 	d.popRuns(runs)
 	return err
 }
 
-// members writes the fields and the closing brace.
-func (d *Decoder) members(runs []run, depth int) error {
+// writeMembers writes the fields and the closing brace.
+func (d *Decoder) writeMembers(runs []fieldRun, depth int) error {
 	for len(runs) > 0 {
-		var own []run
-		own, runs = firstField(runs)
-		if err := d.member(own[0].field, own, depth); err != nil {
+		var own []fieldRun
+		own, runs = cutFirstField(runs)
+		if err := d.writeMember(own[0].field, own, depth); err != nil {
 			return emit.InField(own[0].field.name, err)
 		}
 	}
@@ -65,22 +65,22 @@ func (d *Decoder) members(runs []run, depth int) error {
 	return nil
 }
 
-func (d *Decoder) member(f *field, runs []run, depth int) (err error) {
+func (d *Decoder) writeMember(f *field, runs []fieldRun, depth int) (err error) {
 	start := len(d.out.JSON)
-	d.out.Raw(f.label)
+	d.out.Raw(f.jsonKey)
 	var absent bool
 	switch {
 	case f.isMap:
-		err = d.mapField(f.message, runs, depth+1)
+		err = d.writeMap(f.message, runs, depth+1)
 	case f.repeated:
-		err = d.list(f, runs, depth+1)
-		absent = len(d.out.JSON) == start+len(f.label)+len("[]")
+		err = d.writeList(f, runs, depth+1)
+		absent = len(d.out.JSON) == start+len(f.jsonKey)+len("[]")
 	case f.message != nil:
-		err = d.message(f.message, source{parts: runs}, depth+1)
+		err = d.writeMessage(f.message, messageBytes{parts: runs}, depth+1)
 	default:
-		e := lastEntry(runs)
+		e := lastValue(runs)
 		absent = f.implicitPresence && len(e.data) == 0 && f.asInt64(e.bits) == 0
-		err = d.scalar(f, e)
+		err = d.writeScalar(f, e)
 	}
 	if d.out.Byte(','); absent {
 		d.out.JSON = d.out.JSON[:start]
@@ -88,26 +88,26 @@ func (d *Decoder) member(f *field, runs []run, depth int) (err error) {
 	return err
 }
 
-// singularField writes a field that does not repeat, even if it has no runs.
-func (d *Decoder) singularField(f *field, runs []run, depth int) error {
+// writeSingularField writes a field that does not repeat, even if it has no runs.
+func (d *Decoder) writeSingularField(f *field, runs []fieldRun, depth int) error {
 	if f.message != nil {
-		return d.message(f.message, source{parts: runs}, depth+1)
+		return d.writeMessage(f.message, messageBytes{parts: runs}, depth+1)
 	}
-	return d.scalar(f, lastEntry(runs))
+	return d.writeScalar(f, lastValue(runs))
 }
 
-func (d *Decoder) list(f *field, runs []run, depth int) error {
+func (d *Decoder) writeList(f *field, runs []fieldRun, depth int) error {
 	d.out.Byte('[')
-	for e := range entries(runs) {
+	for e := range valuesIn(runs) {
 		var err error
 		switch {
 		case f.message != nil:
-			err = d.message(f.message, source{body: e.data}, depth+1)
+			err = d.writeMessage(f.message, messageBytes{body: e.data}, depth+1)
 			d.out.Byte(',')
 		case e.wire != f.wire:
-			err = d.packed(f, e.data, depth)
+			err = d.writePacked(f, e.data, depth)
 		default:
-			err = d.item(f, e, depth)
+			err = d.writeListItem(f, e, depth)
 		}
 		if err != nil {
 			return err
@@ -117,13 +117,13 @@ func (d *Decoder) list(f *field, runs []run, depth int) error {
 	return nil
 }
 
-func (d *Decoder) packed(f *field, data []byte, depth int) error {
+func (d *Decoder) writePacked(f *field, data []byte, depth int) error {
 	for len(data) > 0 {
-		e, size := consume(f.number, f.wire, data)
+		e, size := consumeValue(f.number, f.wire, data)
 		if size < 0 {
 			return wireError(size)
 		}
-		if err := d.item(f, e, depth); err != nil {
+		if err := d.writeListItem(f, e, depth); err != nil {
 			return err
 		}
 		data = data[size:]
@@ -131,26 +131,26 @@ func (d *Decoder) packed(f *field, data []byte, depth int) error {
 	return nil
 }
 
-func (d *Decoder) item(f *field, e entry, depth int) error {
-	if err := d.scalar(f, e); err != nil {
+func (d *Decoder) writeListItem(f *field, e wireValue, depth int) error {
+	if err := d.writeScalar(f, e); err != nil {
 		return err
 	}
 	d.out.Byte(',')
 	return d.out.Check(depth)
 }
 
-// mapField writes a map field, sorted by key. Of equal keys, the last wins.
-func (d *Decoder) mapField(entryType *Message, runs []run, depth int) error {
+// writeMap writes a map field, sorted by key. Of equal keys, the last wins.
+func (d *Decoder) writeMap(entryType *Message, runs []fieldRun, depth int) error {
 	key, base := entryType.field(1), len(d.mapEntries)
-	for e := range entries(runs) {
-		inner, err := d.pushRuns(entryType, source{body: e.data})
+	for e := range valuesIn(runs) {
+		inner, err := d.pushRuns(entryType, messageBytes{body: e.data})
 		if err != nil {
 			return err
 		}
 		if len(d.mapEntries) == maxInMemory {
 			return errTooManyInMemory
 		}
-		d.mapEntries = append(d.mapEntries, mapEntry{lastEntry(runsOfField(inner, 1)), e.data})
+		d.mapEntries = append(d.mapEntries, mapEntry{lastValue(runsOfField(inner, 1)), e.data})
 		d.popRuns(inner)
 	}
 	pairs := d.mapEntries[base:]
@@ -163,7 +163,7 @@ func (d *Decoder) mapField(entryType *Message, runs []run, depth int) error {
 		if i+1 < len(pairs) && compare(p, pairs[i+1]) == 0 {
 			continue
 		}
-		if err := d.mapEntry(entryType, p, depth); err != nil {
+		if err := d.writeMapEntry(entryType, p, depth); err != nil {
 			return err
 		}
 	}
@@ -172,18 +172,18 @@ func (d *Decoder) mapField(entryType *Message, runs []run, depth int) error {
 	return nil
 }
 
-func (d *Decoder) mapEntry(entryType *Message, p mapEntry, depth int) error {
+func (d *Decoder) writeMapEntry(entryType *Message, p mapEntry, depth int) error {
 	start := len(d.out.JSON)
-	if err := d.scalar(entryType.field(1), p.key); err != nil {
+	if err := d.writeScalar(entryType.field(1), p.key); err != nil {
 		return err
 	}
 	if d.out.JSON[start] != '"' {
 		d.out.JSON = append(slices.Insert(d.out.JSON, start, '"'), '"')
 	}
 	d.out.Byte(':')
-	inner, err := d.pushRuns(entryType, source{body: p.body})
+	inner, err := d.pushRuns(entryType, messageBytes{body: p.body})
 	if err == nil {
-		err = d.singularField(entryType.field(2), runsOfField(inner, 2), depth)
+		err = d.writeSingularField(entryType.field(2), runsOfField(inner, 2), depth)
 	}
 	if err != nil {
 		return err
@@ -210,7 +210,7 @@ func (f *field) asInt64(bits uint64) int64 {
 	return int64(bits)
 }
 
-func (d *Decoder) scalar(f *field, e entry) error {
+func (d *Decoder) writeScalar(f *field, e wireValue) error {
 	switch n := f.asInt64(e.bits); f.kind {
 	case protoreflect.StringKind:
 		return d.out.String(e.data)
@@ -231,7 +231,7 @@ func (d *Decoder) scalar(f *field, e entry) error {
 		d.out.Uint(e.bits)
 		d.out.Byte('"')
 	default:
-		if f.isNull {
+		if f.isNullValue {
 			d.out.Raw("null")
 		} else if symbol, named := f.symbols[int32(n)]; named {
 			d.out.Raw(symbol)

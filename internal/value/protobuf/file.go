@@ -36,7 +36,7 @@ func (f *File) Name() string { return f.proto.GetName() }
 // Parse reads .proto text, or a descriptor in base64, which is how some clients register one.
 func Parse(name, text string) (*File, error) {
 	if raw, err := base64.StdEncoding.DecodeString(text); err == nil && len(raw) > 0 {
-		if file := new(descriptorpb.FileDescriptorProto); unmarshal(raw, file) == nil {
+		if file := new(descriptorpb.FileDescriptorProto); unmarshalDescriptor(raw, file) == nil {
 			file.Name = &name
 			return &File{proto: file}, nil
 		}
@@ -70,8 +70,8 @@ func Parse(name, text string) (*File, error) {
 	return f, nil
 }
 
-// unmarshal reads a descriptor. Fields and their options lie a few levels below the deepest message.
-func unmarshal(data []byte, descriptor proto.Message) error {
+// unmarshalDescriptor reads a descriptor. Fields and their options lie a few levels below the deepest message.
+func unmarshalDescriptor(data []byte, descriptor proto.Message) error {
 	return proto.UnmarshalOptions{RecursionLimit: maxNesting + 10}.Unmarshal(data, descriptor)
 }
 
@@ -83,7 +83,7 @@ func (f *File) InPackageDir(dir string) bool {
 // ParseSet reads what protoc --descriptor_set_out or buf build writes.
 func ParseSet(data []byte) ([]*File, error) {
 	var set descriptorpb.FileDescriptorSet
-	if unmarshal(data, &set) != nil || len(set.File) == 0 || set.File[0].GetName() == "" {
+	if unmarshalDescriptor(data, &set) != nil || len(set.File) == 0 || set.File[0].GetName() == "" {
 		return nil, errors.New("it is not a Protobuf descriptor set")
 	}
 	files := make([]*File, len(set.File))
@@ -115,8 +115,8 @@ func (f *File) eachMessage(visit func(protoreflect.FullName, *descriptorpb.Descr
 	descend(protoreflect.FullName(f.proto.GetPackage()), f.proto.MessageType)
 }
 
-// options is any of the descriptors' messages of options.
-type options interface {
+// optionsMessage is any of the descriptors' messages of options.
+type optionsMessage interface {
 	proto.Message
 	GetUninterpretedOption() []*descriptorpb.UninterpretedOption
 }
@@ -124,7 +124,7 @@ type options interface {
 // interpretOptions applies the few options that affect decoding, everywhere in a descriptor. The rest are
 // not read, so a custom option can never make a schema unusable.
 func interpretOptions(message protoreflect.Message) (err error) {
-	if target, ok := message.Interface().(options); ok {
+	if target, ok := message.Interface().(optionsMessage); ok {
 		for _, option := range target.GetUninterpretedOption() {
 			err = errors.Join(err, applyOption(target, option))
 		}
@@ -145,7 +145,7 @@ func interpretOptions(message protoreflect.Message) (err error) {
 	return err
 }
 
-func applyOption(target options, option *descriptorpb.UninterpretedOption) error {
+func applyOption(target optionsMessage, option *descriptorpb.UninterpretedOption) error {
 	if slices.ContainsFunc(option.Name, (*descriptorpb.UninterpretedOption_NamePart).GetIsExtension) ||
 		!slices.Contains([]string{"map_entry", "allow_alias", "features"}, option.Name[0].GetNamePart()) {
 		return nil

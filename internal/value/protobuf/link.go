@@ -54,7 +54,7 @@ func (l *Linker) link(f *File) (*Schema, error) {
 	// An import that is missing does no harm if only options use it.
 	var missing []string
 	for i, path := range file.proto.Dependency {
-		imported, err := l.imported(f, path)
+		imported, err := l.findImport(f, path)
 		if err != nil {
 			return nil, err
 		}
@@ -65,7 +65,7 @@ func (l *Linker) link(f *File) (*Schema, error) {
 		if err != nil {
 			return nil, err
 		}
-		if err := register(&visible, schema.file); err != nil {
+		if err := registerImport(&visible, schema.file); err != nil {
 			return nil, linkError(f, err)
 		}
 		file.proto.Dependency[i], imports = imported.Name(), append(imports, schema)
@@ -88,8 +88,8 @@ func linkError(f *File, err error) error {
 	return errors.New(f.Name() + ": " + strings.NewReplacer("proto: ", "", "proto:\u00a0", "").Replace(err.Error()))
 }
 
-// register adds an imported file, and those that it imports publicly.
-func register(visible *protoregistry.Files, file protoreflect.FileDescriptor) error {
+// registerImport adds an imported file, and those that it imports publicly.
+func registerImport(visible *protoregistry.Files, file protoreflect.FileDescriptor) error {
 	if _, err := visible.FindFileByPath(file.Path()); err == nil {
 		return nil
 	}
@@ -98,7 +98,7 @@ func register(visible *protoregistry.Files, file protoreflect.FileDescriptor) er
 	}
 	for i := range file.Imports().Len() {
 		if imported := file.Imports().Get(i); imported.IsPublic {
-			if err := register(visible, imported.FileDescriptor); err != nil {
+			if err := registerImport(visible, imported.FileDescriptor); err != nil {
 				return err
 			}
 		}
@@ -108,11 +108,11 @@ func register(visible *protoregistry.Files, file protoreflect.FileDescriptor) er
 
 // findImport returns the file that from imports as path, or nil. A file that was given replaces a built-in one,
 // except under google/protobuf/.
-func (l *Linker) imported(from *File, path string) (*File, error) {
+func (l *Linker) findImport(from *File, path string) (*File, error) {
 	standard, known := l.builtins[path]
 	if !known {
 		var err error
-		if standard, err = builtin(path); err != nil {
+		if standard, err = builtinFile(path); err != nil {
 			return nil, err
 		}
 		l.builtins[path] = standard

@@ -11,7 +11,7 @@ import (
 type Message struct {
 	schema     *Schema
 	descriptor protoreflect.MessageDescriptor
-	// lowFields is indexed by field number, and highFields has the fields with numbers from lowNumbers up.
+	// lowFields is indexed by field number, and highFields has the fields with numbers from firstHighNumber up.
 	lowFields  []*field
 	highFields map[protowire.Number]*field
 	required   []*field
@@ -28,15 +28,15 @@ func (m *Message) HasShortName(name []byte) bool { return string(m.descriptor.Na
 // field caches what decoding needs from a field's descriptor.
 type field struct {
 	// jsonKey is name in quotes, with a colon.
-	name, label string
-	number      protowire.Number
-	kind        protoreflect.Kind
+	name, jsonKey string
+	number        protowire.Number
+	kind          protoreflect.Kind
 	// wire is the wire type of one value, and acceptedWireTypes has a bit for each wire type that the field may have.
 	wire              protowire.Type
 	acceptedWireTypes uint8
 
 	// isNullValue says that the type is google.protobuf.NullValue.
-	repeated, isMap, isNull bool
+	repeated, isMap, isNullValue bool
 	// implicitPresence says that the zero value is the same as none.
 	implicitPresence bool
 	// oneof is the index of the field's oneof, or -1.
@@ -46,7 +46,7 @@ type field struct {
 	symbols map[int32]string
 }
 
-const lowNumbers = 128
+const firstHighNumber = 128
 
 func (m *Message) field(number protowire.Number) *field {
 	if int(number) < len(m.lowFields) {
@@ -65,15 +65,15 @@ func (s *Schema) compileMessage(descriptor protoreflect.MessageDescriptor) *Mess
 	m := &Message{schema: s, descriptor: descriptor, wellKnownName: wellKnownName(descriptor)}
 	s.messages[descriptor.FullName()] = m
 	for i := range descriptor.Fields().Len() {
-		m.add(descriptor.Fields().Get(i))
+		m.addField(descriptor.Fields().Get(i))
 	}
 	for _, extension := range s.extensions[descriptor.FullName()] {
-		m.add(extension)
+		m.addField(extension)
 	}
 	return m
 }
 
-func (m *Message) add(d protoreflect.FieldDescriptor) {
+func (m *Message) addField(d protoreflect.FieldDescriptor) {
 	f := &field{
 		name: string(d.Name()), number: d.Number(), kind: d.Kind(), wire: wireType(d.Kind()), oneof: -1,
 		repeated: d.Cardinality() == protoreflect.Repeated, isMap: d.IsMap(), implicitPresence: !d.HasPresence(),
@@ -81,7 +81,7 @@ func (m *Message) add(d protoreflect.FieldDescriptor) {
 	if d.IsExtension() {
 		f.name = "[" + string(d.FullName()) + "]"
 	}
-	f.label = emit.Quote(f.name) + ":"
+	f.jsonKey = emit.Quote(f.name) + ":"
 	if f.acceptedWireTypes = 1 << f.wire; f.repeated && f.wire != protowire.StartGroupType {
 		f.acceptedWireTypes |= 1 << protowire.BytesType
 	}
@@ -89,7 +89,7 @@ func (m *Message) add(d protoreflect.FieldDescriptor) {
 		f.oneof = oneof.Index()
 	}
 	if d.Enum() != nil {
-		f.symbols, f.isNull = symbolsOf(d.Enum()), d.Enum().FullName() == "google.protobuf.NullValue"
+		f.symbols, f.isNullValue = symbolsOf(d.Enum()), d.Enum().FullName() == "google.protobuf.NullValue"
 	}
 	if d.Message() != nil {
 		f.message = m.schema.compileMessage(d.Message())
@@ -101,7 +101,7 @@ func (m *Message) add(d protoreflect.FieldDescriptor) {
 	if d.Cardinality() == protoreflect.Required {
 		m.required = append(m.required, f)
 	}
-	if f.number >= lowNumbers {
+	if f.number >= firstHighNumber {
 		if m.highFields == nil {
 			m.highFields = map[protowire.Number]*field{}
 		}

@@ -28,7 +28,7 @@ func prescan(name, text string) (parsable []byte, is2024 bool, err error) {
 	// statement has the first tokens of the current statement, and dots counts the parts of the current name.
 	var statement []token
 	var depth, dots int
-	var custom customValue
+	var custom customOptionValue
 	for kind := s.Scan(); kind != scanner.EOF; kind = s.Scan() {
 		switch kind {
 		case '{', '[', '<':
@@ -67,8 +67,8 @@ func prescan(name, text string) (parsable []byte, is2024 bool, err error) {
 	return parsable, is2024, nil
 }
 
-// customValue finds the value in "(name) = { ... }".
-type customValue struct {
+// customOptionValue finds the value in "(name) = { ... }".
+type customOptionValue struct {
 	// named says that the current option's name has parentheses, and assigned that its "=" was the last token.
 	named, assigned bool
 	// start is where the value's text begins, or 0 outside one. depth is the nesting inside its braces.
@@ -76,7 +76,7 @@ type customValue struct {
 }
 
 // blank is called for each token. Once a custom option's value has ended, it overwrites that in text with spaces.
-func (c *customValue) blank(text []byte, kind rune, at, depth int) {
+func (c *customOptionValue) blank(text []byte, kind rune, at, depth int) {
 	switch {
 	case c.start > 0 && depth < c.depth:
 		for i := c.start; i < at; i++ {
@@ -84,7 +84,7 @@ func (c *customValue) blank(text []byte, kind rune, at, depth int) {
 				text[i] = ' '
 			}
 		}
-		*c = customValue{}
+		*c = customOptionValue{}
 	case c.start > 0:
 	case kind == '{' && c.assigned:
 		c.start, c.depth = at+1, depth

@@ -16,8 +16,8 @@ type Schema struct {
 	mapEntries map[protoreflect.FullName]bool
 	// findMessage, if set, is called for a type that an Any holds and the schema lacks.
 	findMessage func(fullName string) *Message
-	// sorted has the file's own messages, nested ones and map entries included, by full name.
-	sorted []*Message
+	// sortedMessages has the file's own messages, nested ones and map entries included, by full name.
+	sortedMessages []*Message
 	// messages has those too, and any imported ones that cannot be shared.
 	messages map[protoreflect.FullName]*Message
 	// extensions are listed under the message that they extend.
@@ -76,10 +76,10 @@ func (s *Schema) compileMessages() {
 	}
 	for _, descriptor := range descriptors {
 		if message := s.compileMessage(descriptor); descriptor.ParentFile() == s.file {
-			s.sorted = append(s.sorted, message)
+			s.sortedMessages = append(s.sortedMessages, message)
 		}
 	}
-	slices.SortFunc(s.sorted, func(a, b *Message) int { return strings.Compare(a.FullName(), b.FullName()) })
+	slices.SortFunc(s.sortedMessages, func(a, b *Message) int { return strings.Compare(a.FullName(), b.FullName()) })
 }
 
 // importedMessage returns an imported message that is compiled already, or nil.
@@ -110,7 +110,7 @@ func (s *Schema) MessageByName(fullName string) *Message {
 
 // root is the schema whose messages a frame counts. A file with only a public import stands for the imported file.
 func (s *Schema) root() *Schema {
-	for len(s.sorted) == 0 && len(s.imports) == 1 && s.file.Imports().Get(0).IsPublic {
+	for len(s.sortedMessages) == 0 && len(s.imports) == 1 && s.file.Imports().Get(0).IsPublic {
 		s = s.imports[0]
 	}
 	return s
@@ -137,16 +137,16 @@ func (s *Schema) NestedMessage(outer *Message, index int64) *Message {
 // MessageByGlueIndex returns the message with that place among all of the file's, as Glue's MessageIndexFinder counts
 // them, or nil.
 func (s *Schema) MessageByGlueIndex(index uint64) *Message {
-	if index >= uint64(len(s.sorted)) {
+	if index >= uint64(len(s.sortedMessages)) {
 		return nil
 	}
-	return s.sorted[index]
+	return s.sortedMessages[index]
 }
 
 // MessageByShortName returns the file's message with that last part of a name: the outermost one, or else the only one, or nil.
 func (s *Schema) MessageByShortName(name []byte) (found *Message) {
 	matches := 0
-	for _, m := range s.root().sorted {
+	for _, m := range s.root().sortedMessages {
 		if !m.HasShortName(name) {
 			continue
 		}

@@ -36,54 +36,54 @@ func sameFields(given, known protoreflect.MessageDescriptor) bool {
 	return true
 }
 
-// wellKnown writes a message that has a form of its own. A value that the form cannot
+// writeWellKnown writes a message that has a form of its own. A value that the form cannot
 // show, such as a time after the year 9999, is left to be written as an ordinary message.
-func (d *Decoder) wellKnown(m *Message, runs []run, depth int) (written bool, err error) {
+func (d *Decoder) writeWellKnown(m *Message, runs []fieldRun, depth int) (written bool, err error) {
 	switch m.wellKnownName {
 	case "":
 		return false, nil
 	case "Any":
-		return d.anyMessage(lastEntry(runsOfField(runs, 1)).data, lastEntry(runsOfField(runs, 2)).data, depth)
+		return d.writeAny(lastValue(runsOfField(runs, 1)).data, lastValue(runsOfField(runs, 2)).data, depth)
 	case "Timestamp":
-		return d.timestamp(secondsAndNanos(runs)), nil
+		return d.writeTimestamp(secondsAndNanos(runs)), nil
 	case "Duration":
-		return d.duration(secondsAndNanos(runs)), nil
+		return d.writeDuration(secondsAndNanos(runs)), nil
 	case "FieldMask":
-		return d.fieldMask(runs)
+		return d.writeFieldMask(runs)
 	case "Struct":
-		return true, d.mapField(m.field(1).message, runs, depth)
+		return true, d.writeMap(m.field(1).message, runs, depth)
 	case "ListValue":
-		return true, d.list(m.field(1), runs, depth)
+		return true, d.writeList(m.field(1), runs, depth)
 	case "Value":
 		if len(runs) == 0 {
 			d.out.Raw("null")
 			return true, nil
 		}
-		own, _ := firstField(runs)
-		return true, d.singularField(own[0].field, own, depth)
+		own, _ := cutFirstField(runs)
+		return true, d.writeSingularField(own[0].field, own, depth)
 	}
 	// The other types wrap one scalar.
-	return true, d.singularField(m.field(1), runs, depth)
+	return true, d.writeSingularField(m.field(1), runs, depth)
 }
 
-func secondsAndNanos(runs []run) (seconds, nanos int64) {
-	return int64(lastEntry(runsOfField(runs, 1)).bits), int64(int32(lastEntry(runsOfField(runs, 2)).bits))
+func secondsAndNanos(runs []fieldRun) (seconds, nanos int64) {
+	return int64(lastValue(runsOfField(runs, 1)).bits), int64(int32(lastValue(runsOfField(runs, 2)).bits))
 }
 
 // writeTimestamp writes nothing and reports false for a time that is out of range.
-func (d *Decoder) timestamp(seconds, nanos int64) bool {
-	if !emit.HasDate(seconds) || nanos < 0 || nanos >= 1e9 {
+func (d *Decoder) writeTimestamp(seconds, nanos int64) bool {
+	if !emit.FitsRFC3339(seconds) || nanos < 0 || nanos >= 1e9 {
 		return false
 	}
 	d.out.Byte('"')
 	d.out.DateTime(seconds)
-	d.nanos(nanos)
+	d.writeNanos(nanos)
 	d.out.Raw(`Z"`)
 	return true
 }
 
 // writeDuration writes nothing and reports false for a duration that is out of range.
-func (d *Decoder) duration(seconds, nanos int64) bool {
+func (d *Decoder) writeDuration(seconds, nanos int64) bool {
 	const tenThousandYears = 315_576_000_000
 	sign := ""
 	if seconds < 0 || nanos < 0 {
@@ -95,13 +95,13 @@ func (d *Decoder) duration(seconds, nanos int64) bool {
 	d.out.Byte('"')
 	d.out.Raw(sign)
 	d.out.Int(seconds)
-	d.nanos(nanos)
+	d.writeNanos(nanos)
 	d.out.Raw(`s"`)
 	return true
 }
 
-// nanos writes 0, 3, 6 or 9 digits.
-func (d *Decoder) nanos(n int64) {
+// writeNanos writes 0, 3, 6 or 9 digits.
+func (d *Decoder) writeNanos(n int64) {
 	if n == 0 {
 		return
 	}
@@ -112,10 +112,10 @@ func (d *Decoder) nanos(n int64) {
 	d.out.Fraction(n, digits)
 }
 
-// fieldMask writes the paths in camel case, unless that would lose information.
-func (d *Decoder) fieldMask(runs []run) (written bool, err error) {
+// writeFieldMask writes the paths in camel case, unless that would lose information.
+func (d *Decoder) writeFieldMask(runs []fieldRun) (written bool, err error) {
 	var text []byte
-	for e := range entries(runs) {
+	for e := range valuesIn(runs) {
 		for i := 0; i < len(e.data); i++ {
 			c := e.data[i]
 			if c == '_' && i+1 < len(e.data) && 'a' <= e.data[i+1] && e.data[i+1] <= 'z' {
@@ -131,8 +131,8 @@ func (d *Decoder) fieldMask(runs []run) (written bool, err error) {
 	return true, d.out.String(text[:max(len(text)-1, 0)])
 }
 
-// anyMessage writes an Any. If its type is not known, its bytes stay in base64.
-func (d *Decoder) anyMessage(url, data []byte, depth int) (written bool, err error) {
+// writeAny writes an Any. If its type is not known, its bytes stay in base64.
+func (d *Decoder) writeAny(url, data []byte, depth int) (written bool, err error) {
 	if len(url) == 0 {
 		return false, nil
 	}
@@ -143,9 +143,9 @@ func (d *Decoder) anyMessage(url, data []byte, depth int) (written bool, err err
 	d.out.Byte(',')
 	m := d.schema.resolveTypeURL(string(url))
 	if m != nil && m.wellKnownName == "" {
-		runs, err := d.pushRuns(m, source{body: data})
+		runs, err := d.pushRuns(m, messageBytes{body: data})
 		if err == nil {
-			err = d.members(runs, depth)
+			err = d.writeMembers(runs, depth)
 			d.popRuns(runs)
 		}
 		return true, err
@@ -153,7 +153,7 @@ func (d *Decoder) anyMessage(url, data []byte, depth int) (written bool, err err
 	if d.out.Raw(`"value":`); m == nil {
 		err = d.out.Base64(data)
 	} else {
-		err = d.message(m, source{body: data}, depth+1)
+		err = d.writeMessage(m, messageBytes{body: data}, depth+1)
 	}
 	d.out.Byte('}')
 	return true, err

@@ -21,28 +21,28 @@ var (
 	errMalformed       = errors.New("the bytes are not a Protobuf field")
 )
 
-// run is a sequence of adjacent values of one field, with their tags. A serializer writes one run for each
+// fieldRun is a sequence of adjacent values of one field, with their tags. A serializer writes one run for each
 // field, but the format lets fields repeat and come in any order.
-type run struct {
+type fieldRun struct {
 	field   *field
-	entries []byte
+	encoded []byte
 }
 
-// entry is one value on the wire: bits for a number, and data for anything else.
-type entry struct {
+// wireValue is one value on the wire: bits for a number, and data for anything else.
+type wireValue struct {
 	wire protowire.Type
 	bits uint64
 	data []byte
 }
 
-// source is a message's bytes: body, then the values in parts, which merge into one message.
-type source struct {
+// messageBytes is a message's bytes: body, then the values in parts, which merge into one message.
+type messageBytes struct {
 	body  []byte
-	parts []run
+	parts []fieldRun
 }
 
-// consume reads the value at the start of b. A negative size is protowire's error.
-func consume(number protowire.Number, wire protowire.Type, b []byte) (e entry, size int) {
+// consumeValue reads the value at the start of b. A negative size is protowire's error.
+func consumeValue(number protowire.Number, wire protowire.Type, b []byte) (e wireValue, size int) {
 	switch e.wire = wire; wire {
 	case protowire.VarintType:
 		e.bits, size = protowire.ConsumeVarint(b)
@@ -67,13 +67,13 @@ func wireError(size int) error {
 	return errMalformed
 }
 
-// entries returns the values in runs, which appendRuns has already checked.
-func entries(runs []run) iter.Seq[entry] {
-	return func(yield func(entry) bool) {
+// valuesIn returns the values in runs, which appendRuns has already checked.
+func valuesIn(runs []fieldRun) iter.Seq[wireValue] {
+	return func(yield func(wireValue) bool) {
 		for _, r := range runs {
-			for rest := r.entries; len(rest) > 0; {
+			for rest := r.encoded; len(rest) > 0; {
 				number, wire, tagSize := protowire.ConsumeTag(rest)
-				e, size := consume(number, wire, rest[tagSize:])
+				e, size := consumeValue(number, wire, rest[tagSize:])
 				if rest = rest[tagSize+size:]; !yield(e) {
 					return
 				}
@@ -82,16 +82,16 @@ func entries(runs []run) iter.Seq[entry] {
 	}
 }
 
-// lastEntry returns the value that counts for a field that does not repeat, or the zero value.
-func lastEntry(runs []run) (final entry) {
-	for e := range entries(runs) {
+// lastValue returns the value that counts for a field that does not repeat, or the zero value.
+func lastValue(runs []fieldRun) (final wireValue) {
+	for e := range valuesIn(runs) {
 		final = e
 	}
 	return final
 }
 
-// firstField splits off the runs of the first field.
-func firstField(runs []run) (first, rest []run) {
+// cutFirstField splits off the runs of the first field.
+func cutFirstField(runs []fieldRun) (first, rest []fieldRun) {
 	n := 1
 	for n < len(runs) && runs[n].field == runs[0].field {
 		n++
@@ -100,29 +100,29 @@ func firstField(runs []run) (first, rest []run) {
 }
 
 // runsOfField returns the runs of one field.
-func runsOfField(runs []run, number protowire.Number) []run {
-	i := slices.IndexFunc(runs, func(r run) bool { return r.field.number == number })
+func runsOfField(runs []fieldRun, number protowire.Number) []fieldRun {
+	i := slices.IndexFunc(runs, func(r fieldRun) bool { return r.field.number == number })
 	if i < 0 {
 		return nil
 	}
-	own, _ := firstField(runs[i:])
+	own, _ := cutFirstField(runs[i:])
 	return own
 }
 
 // pushRuns returns a message's runs, sorted by field number. They are pushed on the stack d.runs, and popRuns pops them.
-func (d *Decoder) pushRuns(m *Message, from source) ([]run, error) {
+func (d *Decoder) pushRuns(m *Message, from messageBytes) ([]fieldRun, error) {
 	base := len(d.runs)
-	if err := d.scan(m, from.body); err != nil {
+	if err := d.appendRuns(m, from.body); err != nil {
 		return nil, err
 	}
-	for e := range entries(from.parts) {
-		if err := d.scan(m, e.data); err != nil {
+	for e := range valuesIn(from.parts) {
+		if err := d.appendRuns(m, e.data); err != nil {
 			return nil, err
 		}
 	}
 	runs := dropReplaced(d.runs[base:])
 	d.runs = d.runs[:base+len(runs)]
-	byNumber := func(a, b run) int { return cmp.Compare(a.field.number, b.field.number) }
+	byNumber := func(a, b fieldRun) int { return cmp.Compare(a.field.number, b.field.number) }
 	if !slices.IsSortedFunc(runs, byNumber) {
 		slices.SortStableFunc(runs, byNumber)
 	}
@@ -134,11 +134,11 @@ func (d *Decoder) pushRuns(m *Message, from source) ([]run, error) {
 	return runs, nil
 }
 
-func (d *Decoder) popRuns(runs []run) { d.runs = d.runs[:len(d.runs)-len(runs)] }
+func (d *Decoder) popRuns(runs []fieldRun) { d.runs = d.runs[:len(d.runs)-len(runs)] }
 
-// scan appends the runs of body to d.runs. Like other parsers, it skips fields that the schema lacks or has
+// appendRuns appends the runs of body to d.runs. Like other parsers, it skips fields that the schema lacks or has
 // with another type.
-func (d *Decoder) scan(m *Message, body []byte) error {
+func (d *Decoder) appendRuns(m *Message, body []byte) error {
 	var previous *field
 	for at, start := 0, 0; at < len(body); {
 		number, wire, tagSize := protowire.ConsumeTag(body[at:])
@@ -157,11 +157,11 @@ func (d *Decoder) scan(m *Message, body []byte) error {
 		case f == nil || f.acceptedWireTypes&(1<<wire) == 0:
 			f, d.SkippedFields = nil, true
 		case f == previous:
-			d.runs[len(d.runs)-1].entries = body[start:end]
+			d.runs[len(d.runs)-1].encoded = body[start:end]
 		case len(d.runs) == maxInMemory:
 			return errTooManyInMemory
 		default:
-			d.runs, start = append(d.runs, run{f, body[at:end]}), at
+			d.runs, start = append(d.runs, fieldRun{f, body[at:end]}), at
 		}
 		previous, at = f, end
 	}
@@ -169,7 +169,7 @@ func (d *Decoder) scan(m *Message, body []byte) error {
 }
 
 // dropReplaced removes what a later member of the same oneof has cleared.
-func dropReplaced(runs []run) []run {
+func dropReplaced(runs []fieldRun) []fieldRun {
 	// One bit for each oneof is a cheap way to see that none is set twice, which is the usual case.
 	var seen, twice uint64
 	for _, r := range runs {
@@ -189,5 +189,5 @@ func dropReplaced(runs []run) []run {
 			lastSet[r.field.oneof] = r.field
 		}
 	}
-	return slices.DeleteFunc(runs, func(r run) bool { return r.field == nil })
+	return slices.DeleteFunc(runs, func(r fieldRun) bool { return r.field == nil })
 }

@@ -31,10 +31,10 @@ type Client struct {
 	// unknownSchemas counts the requested schemas that the registry does not have.
 	unknownSchemas int
 	// failure stops all further requests, so that each worker does not wait for its own timeout.
-	failure error
-	listed  bool
+	failure        error
+	subjectsListed bool
 	// subjects is nil if the registry refuses to list them. Then probed has the subjects that were requested one by one.
-	subjects subjects
+	subjects subjectContexts
 	probed   map[Use]string
 }
 
@@ -44,8 +44,8 @@ type answer struct {
 }
 
 const (
-	// maxUnknown keeps binary data that only looks framed from flooding a registry.
-	maxUnknown = 1000
+	// maxUnknownSchemas keeps binary data that only looks framed from flooding a registry.
+	maxUnknownSchemas = 1000
 	// A list of subjects may be longer than any schema.
 	maxAnswerBytes = 4 * MaxSchemaBytes
 )
@@ -86,7 +86,7 @@ func NewClient(ctx context.Context, address string, access Access) (*Client, err
 func (c *Client) ByID(id int32, use Use) (*Schema, error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if err := c.list(); err != nil {
+	if err := c.listSubjects(); err != nil {
 		return nil, err
 	}
 	subject, query := c.subjects.find(use), ""
@@ -98,7 +98,7 @@ func (c *Client) ByID(id int32, use Use) (*Schema, error) {
 		// The registry picks the context by the subject.
 		query = "subject=" + url.QueryEscape(cmp.Or(subject, use.Subject()))
 	}
-	schema, err := c.schema(fmt.Sprintf("schema %d", id), context, fmt.Sprintf("schemas/ids/%d", id), query)
+	schema, err := c.requestSchema(fmt.Sprintf("schema %d", id), context, fmt.Sprintf("schemas/ids/%d", id), query)
 	if err == nil && schema.ID == 0 {
 		schema.ID = id
 	}
@@ -111,13 +111,13 @@ func (c *Client) ByGUID(guid GUID) (*Schema, error) {
 	defer c.mutex.Unlock()
 	path := "schemas/guids/" + guid.String()
 	_, asked := c.answers[path]
-	schema, err := c.schema("schema "+guid.String(), "", path, "")
+	schema, err := c.requestSchema("schema "+guid.String(), "", path, "")
 	if err != nil || asked || schema.ID != 0 {
 		return schema, err
 	}
 	// Its id, and the context of its references, take a request of their own.
 	var list json.RawMessage
-	if _, err := c.get(path+"/ids", "", &list); err != nil {
+	if _, err := c.getJSON(path+"/ids", "", &list); err != nil {
 		return nil, err
 	}
 	var ids []struct {
@@ -139,18 +139,18 @@ func (c *Client) ByVersion(subject string, number int32) (*Schema, error) {
 		version, query = "latest", ""
 	}
 	context, _ := splitSubject(subject)
-	return c.schema("version "+version+" of "+subject, context, "subjects/"+url.PathEscape(subject)+"/versions/"+version, query)
+	return c.requestSchema("version "+version+" of "+subject, context, "subjects/"+url.PathEscape(subject)+"/versions/"+version, query)
 }
 
 // SubjectFor implements Source.
 func (c *Client) SubjectFor(use Use) (string, error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if err := c.list(); err != nil || c.subjects != nil {
+	if err := c.listSubjects(); err != nil || c.subjects != nil {
 		return c.subjects.find(use), err
 	}
 	if _, asked := c.probed[use]; !asked {
-		status, err := c.get("subjects/"+url.PathEscape(use.Subject())+"/versions", "deleted=true", new([]int32))
+		status, err := c.getJSON("subjects/"+url.PathEscape(use.Subject())+"/versions", "deleted=true", new([]int32))
 		if err != nil {
 			return "", err
 		}
@@ -161,16 +161,16 @@ func (c *Client) SubjectFor(use Use) (string, error) {
 	return c.probed[use], nil
 }
 
-// list requests the subjects of every context, once. Some accounts are not allowed to.
-func (c *Client) list() error {
-	if c.listed {
+// listSubjects requests the subjects of every context, once. Some accounts are not allowed to.
+func (c *Client) listSubjects() error {
+	if c.subjectsListed {
 		return c.failure
 	}
-	c.listed = true
+	c.subjectsListed = true
 	var list json.RawMessage
-	_, err := c.get("subjects", "deleted=true", &list)
+	_, err := c.getJSON("subjects", "deleted=true", &list)
 	if names := []string(nil); json.Unmarshal(list, &names) == nil {
-		c.subjects = subjects{}
+		c.subjects = subjectContexts{}
 		for _, name := range names {
 			c.subjects.add(name)
 		}
@@ -179,14 +179,14 @@ func (c *Client) list() error {
 }
 
 // requestSchema asks for the schema at path, unless it has done so before. what names the schema in errors.
-func (c *Client) schema(what, context, path, query string) (*Schema, error) {
+func (c *Client) requestSchema(what, context, path, query string) (*Schema, error) {
 	key := joinSubject(context, path)
 	if a, asked := c.answers[key]; asked {
 		return a.schema, a.err
 	}
 	var s Schema
 	var a answer
-	switch status, err := c.get(path, query, &s); {
+	switch status, err := c.getJSON(path, query, &s); {
 	case err != nil:
 		return nil, err
 	case status == http.StatusOK && len(s.Text) > MaxSchemaBytes:
@@ -195,9 +195,9 @@ func (c *Client) schema(what, context, path, query string) (*Schema, error) {
 		own, _ := splitSubject(s.Subject)
 		a.schema = s.withDefaults(cmp.Or(context, own))
 	case status != http.StatusNotFound && status != http.StatusUnprocessableEntity:
-		return nil, c.refusalError(status)
-	case c.unknownSchemas == maxUnknown:
-		return nil, c.fail(fmt.Errorf("it knew none of %d schemas, which is the limit; if keys or values only look framed, give them a format such as hex", maxUnknown))
+		return nil, c.failWithStatus(status)
+	case c.unknownSchemas == maxUnknownSchemas:
+		return nil, c.fail(fmt.Errorf("it knew none of %d schemas, which is the limit; if keys or values only look framed, give them a format such as hex", maxUnknownSchemas))
 	default:
 		c.unknownSchemas++
 		a.err = fmt.Errorf("%s is not in the registry", what)
@@ -206,8 +206,8 @@ func (c *Client) schema(what, context, path, query string) (*Schema, error) {
 	return a.schema, a.err
 }
 
-// get fills result if the status is 200. Any other status but 401 is left to the caller.
-func (c *Client) get(path, query string, result any) (status int, err error) {
+// getJSON fills result if the status is 200. Any other status but 401 is left to the caller.
+func (c *Client) getJSON(path, query string, result any) (status int, err error) {
 	address := strings.TrimRight(c.base.String(), "/") + "/" + path
 	if query != "" {
 		address += "?" + query
@@ -244,7 +244,7 @@ func (c *Client) fetch(address, path string) (status int, body []byte, err error
 	case err != nil:
 		return 0, nil, c.fail(err)
 	case status == http.StatusUnauthorized:
-		return 0, nil, c.refusalError(status)
+		return 0, nil, c.failWithStatus(status)
 	case status != http.StatusOK:
 	case len(body) > maxAnswerBytes:
 		return 0, nil, c.fail(fmt.Errorf("its answer to /%s exceeds the limit of %d MiB", path, maxAnswerBytes>>20))
@@ -285,7 +285,7 @@ func retryAfter(response *http.Response) time.Duration {
 	return wait
 }
 
-func (c *Client) refusalError(status int) error {
+func (c *Client) failWithStatus(status int) error {
 	advice := ""
 	if status == http.StatusUnauthorized || status == http.StatusForbidden {
 		advice = "; set " + EnvUser + " and " + EnvPassword + ", or " + EnvToken + ", to credentials that may read schemas"

@@ -129,7 +129,7 @@ func TestARegistryThatCannotAnswerStopsTheWork(t *testing.T) {
 			access.Timeout = 50 * time.Millisecond
 		}
 		c := serve(t, access, handle)
-		c.unknownSchemas = maxUnknown
+		c.unknownSchemas = maxUnknownSchemas
 		_, err := c.ByID(1, Use{"a", "value"})
 		if _, is := errors.AsType[*UnavailableError](err); !is || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)

@@ -52,21 +52,21 @@ func guidsOf(value []byte) []GUID {
 	if json.Unmarshal(value, &h) != nil {
 		return nil
 	}
-	guids := []GUID{md5.Sum(h.bytes())}
+	guids := []GUID{md5.Sum(h.hashInput())}
 	if stored, err := base64.StdEncoding.DecodeString(h.MD5); err == nil && len(stored) == len(GUID{}) {
 		guids = append(guids, GUID(stored))
 	}
 	return guids
 }
 
-func (h *hashedFields) bytes() []byte {
+func (h *hashedFields) hashInput() []byte {
 	b := []byte(h.Text)
 	for _, r := range h.References {
 		b = binary.BigEndian.AppendUint32(append(b, r.Name+r.Subject...), uint32(r.Version))
 	}
 	if m := h.Metadata; m != nil {
 		b = append(b, 1)
-		for _, path := range slices.SortedFunc(maps.Keys(m.Tags), javaOrder) {
+		for _, path := range slices.SortedFunc(maps.Keys(m.Tags), compareAsJava) {
 			b = append(b, path+joinSet(m.Tags[path])...)
 		}
 		b = append(b, joinMap(m.Properties)+joinSet(m.Sensitive)...)
@@ -87,18 +87,18 @@ func (h *hashedFields) bytes() []byte {
 
 // joinSet concatenates the distinct strings in Java's order.
 func joinSet(set []string) string {
-	return strings.Join(slices.Compact(slices.SortedFunc(slices.Values(set), javaOrder)), "")
+	return strings.Join(slices.Compact(slices.SortedFunc(slices.Values(set), compareAsJava)), "")
 }
 
 // joinMap concatenates each key and its value, in Java's order of the keys.
 func joinMap(m map[string]string) string {
 	var joined strings.Builder
-	for _, key := range slices.SortedFunc(maps.Keys(m), javaOrder) {
+	for _, key := range slices.SortedFunc(maps.Keys(m), compareAsJava) {
 		joined.WriteString(key + m[key])
 	}
 	return joined.String()
 }
 
-func javaOrder(a, b string) int {
+func compareAsJava(a, b string) int {
 	return slices.Compare(utf16.Encode([]rune(a)), utf16.Encode([]rune(b)))
 }

@@ -22,8 +22,8 @@ type Log struct {
 	// Name is what errors call it, if that is not _schemas.
 	Name string
 
-	changes []change
-	schemas int
+	changes     []change
+	schemaCount int
 	// compressed is a buffer for Apply.
 	compressed []byte
 
@@ -33,7 +33,7 @@ type Log struct {
 	byID      map[int32][]*version
 	bySubject map[string][]*version
 	byGUID    map[GUID]*version
-	subjects  subjects
+	subjects  subjectContexts
 }
 
 // versionKey is a subject, with its context, and a version number.
@@ -58,25 +58,25 @@ func (v *version) context() string {
 }
 
 // recordValue decompresses the JSON value of the version's _schemas record.
-func (v *version) text() []byte {
-	text, _ := decompressor().DecodeAll(v.value, nil) // Apply has encoded it.
+func (v *version) recordValue() []byte {
+	text, _ := decompressor().DecodeAll(v.compressedValue, nil) // Apply has encoded it.
 	return text
 }
 
 // Len is the number of records with a schema.
-func (l *Log) Len() int { return l.schemas }
+func (l *Log) Len() int { return l.schemaCount }
 
-// lock locks the mutex, and builds the indexes if they are not built yet.
-func (l *Log) lock() {
+// lockAndIndex locks the mutex, and builds the indexes if they are not built yet.
+func (l *Log) lockAndIndex() {
 	if l.mutex.Lock(); l.byID == nil {
-		l.replay()
+		l.buildIndexes()
 	}
 }
 
-func (l *Log) load(v *version) (*Schema, error) {
+func (l *Log) parseSchema(v *version) (*Schema, error) {
 	if v.schema == nil {
 		s := Schema{offset: v.offset}
-		if json.Unmarshal(v.text(), &s) != nil {
+		if json.Unmarshal(v.recordValue(), &s) != nil {
 			return nil, fmt.Errorf("the record of schema %d, at offset %d of _schemas, is not one that a registry writes", v.id, v.offset)
 		}
 		v.schema = s.withDefaults(v.context())
@@ -109,7 +109,7 @@ func (e *ConflictError) Error() string {
 
 // ByID implements Source. The error may be a *ConflictError.
 func (l *Log) ByID(id int32, use Use) (*Schema, error) {
-	l.lock()
+	l.lockAndIndex()
 	defer l.mutex.Unlock()
 	if len(l.byID[id]) == 0 {
 		return nil, l.notFound(fmt.Sprintf("schema %d", id))
@@ -118,17 +118,17 @@ func (l *Log) ByID(id int32, use Use) (*Schema, error) {
 	slices.SortStableFunc(candidates, func(a, b *version) int { return l.matchRank(b, use) - l.matchRank(a, use) })
 	best := candidates[0]
 	for _, v := range candidates {
-		if v.context() != best.context() && v.content != best.content && l.matchRank(v, use) == l.matchRank(best, use) {
+		if v.context() != best.context() && v.contentHash != best.contentHash && l.matchRank(v, use) == l.matchRank(best, use) {
 			return nil, fmt.Errorf("id %d is one schema in the context .%s and another in .%s, and this topic has a subject in neither, or in both",
 				id, best.context(), v.context())
 		}
 	}
 	isOwn := func(v *version) bool { return v.subject == joinSubject(best.context(), use.Subject()) }
-	candidates = distinct(slices.DeleteFunc(candidates, func(v *version) bool { return v.context() != best.context() || isOwn(best) && !isOwn(v) }))
+	candidates = distinctByContent(slices.DeleteFunc(candidates, func(v *version) bool { return v.context() != best.context() || isOwn(best) && !isOwn(v) }))
 	schemas := make([]*Schema, len(candidates))
 	for i, v := range candidates {
 		var err error
-		if schemas[i], err = l.load(v); err != nil {
+		if schemas[i], err = l.parseSchema(v); err != nil {
 			return nil, err
 		}
 	}
@@ -138,12 +138,12 @@ func (l *Log) ByID(id int32, use Use) (*Schema, error) {
 	return schemas[0], nil
 }
 
-// distinct keeps the first version of each content.
-func distinct(versions []*version) (first []*version) {
+// distinctByContent keeps the first version of each content.
+func distinctByContent(versions []*version) (first []*version) {
 	seen := map[uint64]bool{}
 	for _, v := range versions {
-		if !seen[v.content] {
-			seen[v.content], first = true, append(first, v)
+		if !seen[v.contentHash] {
+			seen[v.contentHash], first = true, append(first, v)
 		}
 	}
 	return first
@@ -157,13 +157,13 @@ func ConflictingIDs(logs []*Log) []int32 {
 	}
 	contents, conflicting := map[contextID]uint64{}, map[int32]bool{}
 	for _, l := range logs {
-		l.lock()
+		l.lockAndIndex()
 		for _, v := range l.versions {
 			key := contextID{v.context(), v.id}
-			if content, known := contents[key]; known && content != v.content && v.id != 0 {
+			if content, known := contents[key]; known && content != v.contentHash && v.id != 0 {
 				conflicting[v.id] = true
 			}
-			contents[key] = v.content
+			contents[key] = v.contentHash
 		}
 		l.mutex.Unlock()
 	}
@@ -192,12 +192,12 @@ func (l *Log) matchRank(v *version, use Use) (rank int) {
 
 // ByGUID implements Source.
 func (l *Log) ByGUID(guid GUID) (*Schema, error) {
-	l.lock()
+	l.lockAndIndex()
 	defer l.mutex.Unlock()
 	if l.byGUID == nil {
 		l.byGUID = map[GUID]*version{}
 		for _, v := range l.versions {
-			for _, g := range guidsOf(v.text()) {
+			for _, g := range guidsOf(v.recordValue()) {
 				if earlier := l.byGUID[g]; earlier == nil || earlier.hardDeleted {
 					l.byGUID[g] = v
 				}
@@ -205,7 +205,7 @@ func (l *Log) ByGUID(guid GUID) (*Schema, error) {
 		}
 	}
 	if v := l.byGUID[guid]; v != nil {
-		return l.load(v)
+		return l.parseSchema(v)
 	}
 	return nil, l.notFound("schema " + guid.String())
 }
@@ -217,11 +217,11 @@ func (l *Log) ByVersion(subject string, number int32) (*Schema, error) {
 
 // versionAtOffset returns what a version meant at an offset, because a subject's numbers start again after a permanent delete.
 func (l *Log) versionAtOffset(subject string, number int32, offset int64) (*Schema, error) {
-	l.lock()
+	l.lockAndIndex()
 	defer l.mutex.Unlock()
 	subject = joinSubject(splitSubject(subject))
 	if number == Latest {
-		return l.latest(subject)
+		return l.latestSchema(subject)
 	}
 	var found *version
 	for _, v := range l.bySubject[subject] {
@@ -233,32 +233,32 @@ func (l *Log) versionAtOffset(subject string, number int32, offset int64) (*Sche
 	if found == nil {
 		return nil, l.notFound(fmt.Sprintf("version %d of %s", number, subject))
 	}
-	return l.load(found)
+	return l.parseSchema(found)
 }
 
 // latestSchema returns a subject's highest version that is not deleted, as the registry does. If all are deleted, it
 // answers only if they are all the same schema.
-func (l *Log) latest(subject string) (*Schema, error) {
+func (l *Log) latestSchema(subject string) (*Schema, error) {
 	var found *version
 	for _, v := range l.bySubject[subject] {
 		if !v.hardDeleted && !v.softDeleted && (found == nil || found.number < v.number) {
 			found = v
 		}
 	}
-	switch all := distinct(l.bySubject[subject]); {
+	switch all := distinctByContent(l.bySubject[subject]); {
 	case found != nil:
-		return l.load(found)
+		return l.parseSchema(found)
 	case len(all) == 0:
 		return nil, l.notFound("the subject " + subject)
 	case len(all) == 1:
-		return l.load(all[0])
+		return l.parseSchema(all[0])
 	}
 	return nil, fmt.Errorf("every version of %s is deleted, so none is the latest; give the schema as a file", subject)
 }
 
 // SubjectFor implements Source.
 func (l *Log) SubjectFor(use Use) (string, error) {
-	l.lock()
+	l.lockAndIndex()
 	defer l.mutex.Unlock()
 	return l.subjects.find(use), nil
 }

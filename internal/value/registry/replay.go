@@ -32,10 +32,10 @@ type change struct {
 	versionKey
 	id          int32
 	softDeleted bool
-	// content is equal for schemas with the same type, text and references.
-	content uint64
+	// contentHash is equal for schemas with the same type, text and references.
+	contentHash uint64
 	// compressedValue is the record's value. Few of a registry's schemas are ever needed.
-	value []byte
+	compressedValue []byte
 }
 
 // Apply adds one record. Replicas may be applied one after another, in any order. An error says why the
@@ -103,9 +103,9 @@ func (l *Log) addSchema(c change, value []byte) error {
 		return errors.New("its value is not JSON with an id")
 	}
 	l.compressed = compressor().EncodeAll(value, l.compressed[:0])
-	c.id, c.softDeleted, c.value = *v.ID, v.Deleted, bytes.Clone(l.compressed)
-	c.content = uint64(v.Schema) ^ maphash.String(contentSeed, fmt.Sprint(cmp.Or(v.SchemaType, Avro), v.References))
-	l.changes, l.schemas = append(l.changes, c), l.schemas+1
+	c.id, c.softDeleted, c.compressedValue = *v.ID, v.Deleted, bytes.Clone(l.compressed)
+	c.contentHash = uint64(v.Schema) ^ maphash.String(contentSeed, fmt.Sprint(cmp.Or(v.SchemaType, Avro), v.References))
+	l.changes, l.schemaCount = append(l.changes, c), l.schemaCount+1
 	return nil
 }
 
@@ -117,9 +117,9 @@ func (h *textHash) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// replay builds the indexes as Confluent's KafkaStoreMessageHandler does, but forgets no schema whose text it has seen.
-func (l *Log) replay() {
-	l.byID, l.bySubject, l.subjects = map[int32][]*version{}, map[string][]*version{}, subjects{}
+// buildIndexes builds the indexes as Confluent's KafkaStoreMessageHandler does, but forgets no schema whose text it has seen.
+func (l *Log) buildIndexes() {
+	l.byID, l.bySubject, l.subjects = map[int32][]*version{}, map[string][]*version{}, subjectContexts{}
 	slices.SortStableFunc(l.changes, func(a, b change) int { return cmp.Compare(a.offset, b.offset) })
 	current := map[versionKey]*version{}
 	for i := range l.changes {
@@ -133,8 +133,8 @@ func (l *Log) replay() {
 			for _, v := range current {
 				v.hardDeleted = v.hardDeleted || v.softDeleted && clearsSubject(c.subject, v.subject)
 			}
-		case c.kind == register && v != nil && !v.hardDeleted && v.id == c.id && v.content == c.content:
-			v.softDeleted, c.value = c.softDeleted, nil
+		case c.kind == register && v != nil && !v.hardDeleted && v.id == c.id && v.contentHash == c.contentHash:
+			v.softDeleted, c.compressedValue = c.softDeleted, nil
 		default:
 			if v != nil {
 				v.hardDeleted = true

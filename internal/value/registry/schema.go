@@ -100,10 +100,10 @@ func joinSubject(context, subject string) string {
 	return ":." + context + ":" + subject
 }
 
-// subjects has, for each subject's plain name, the contexts that hold it, in order.
-type subjects map[string][]string
+// subjectContexts has, for each subject's plain name, the contexts that hold it, in order.
+type subjectContexts map[string][]string
 
-func (s subjects) add(qualified string) {
+func (s subjectContexts) add(qualified string) {
 	context, subject := splitSubject(qualified)
 	if i, known := slices.BinarySearch(s[subject], context); !known {
 		s[subject] = slices.Insert(s[subject], i, context)
@@ -112,7 +112,7 @@ func (s subjects) add(qualified string) {
 
 // find returns the subject for use, with its context. Like a consumer without a context setting, it prefers
 // the default one.
-func (s subjects) find(use Use) string {
+func (s subjectContexts) find(use Use) string {
 	if contexts := s[use.Subject()]; len(contexts) > 0 {
 		return joinSubject(contexts[0], use.Subject())
 	}

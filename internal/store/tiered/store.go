@@ -20,10 +20,10 @@ import (
 // maxIndexBytes is above the two indexes of 10 MiB that a broker allows by default, and any snapshot.
 const maxIndexBytes = 256 << 20
 
-// View makes remote segments look like a broker's files: logs are decrypted and
+// Store makes remote segments look like a broker's files: logs are decrypted and
 // decompressed, indexes are separate files, and both end where a plan has cut them. All
 // other paths are the tree's.
-type View struct {
+type Store struct {
 	*store.Tree
 	// Options are the command's limits.
 	Options decode.Options
@@ -34,15 +34,15 @@ type View struct {
 	inMemory map[string][]byte
 }
 
-// NewView shows some remote segments that lie in tree.
-func NewView(tree *store.Tree, cache *Cache, segments []*RemoteSegment) *View {
-	v := &View{Tree: tree, cache: cache, segments: make(map[string]*RemoteSegment, 2*len(segments)), inMemory: map[string][]byte{}}
+// NewStore shows some remote segments that lie in tree.
+func NewStore(tree *store.Tree, cache *Cache, segments []*RemoteSegment) *Store {
+	v := &Store{Tree: tree, cache: cache, segments: make(map[string]*RemoteSegment, 2*len(segments)), inMemory: map[string][]byte{}}
 	v.Add(segments...)
 	return v
 }
 
 // Add shows more remote segments. Like AddFile, it must be called before any reading.
-func (v *View) Add(segments ...*RemoteSegment) {
+func (v *Store) Add(segments ...*RemoteSegment) {
 	for _, rs := range segments {
 		for _, object := range rs.Objects {
 			if object.Part != Manifest {
@@ -53,10 +53,10 @@ func (v *View) Add(segments ...*RemoteSegment) {
 }
 
 // AddFile adds a file that is held in memory.
-func (v *View) AddFile(path string, data []byte) { v.inMemory[path] = data }
+func (v *Store) AddFile(path string, data []byte) { v.inMemory[path] = data }
 
 // find gives the remote segment and the part that a path stands for.
-func (v *View) find(path string) (*RemoteSegment, Part) {
+func (v *Store) find(path string) (*RemoteSegment, Part) {
 	rs := v.segments[path]
 	if dir, _ := filepath.Split(path); rs == nil && dir != "" {
 		rs = v.segments[dir[:len(dir)-1]]
@@ -76,7 +76,7 @@ func (v *View) find(path string) (*RemoteSegment, Part) {
 }
 
 // Stat gives the size that Open would.
-func (v *View) Stat(ctx context.Context, path string) (fs.FileInfo, error) {
+func (v *Store) Stat(ctx context.Context, path string) (fs.FileInfo, error) {
 	rs, part := v.find(path)
 	switch {
 	case rs == nil && v.inMemory[path] == nil:
@@ -93,7 +93,7 @@ func (v *View) Stat(ctx context.Context, path string) (fs.FileInfo, error) {
 }
 
 // StatObject describes an object as it is stored.
-func (v *View) StatObject(ctx context.Context, object *Object) (fs.FileInfo, error) {
+func (v *Store) StatObject(ctx context.Context, object *Object) (fs.FileInfo, error) {
 	if object.Info != nil {
 		return object.Info, nil
 	}
@@ -101,9 +101,9 @@ func (v *View) StatObject(ctx context.Context, object *Object) (fs.FileInfo, err
 }
 
 // Open opens a part of a remote segment, or any other file.
-func (v *View) Open(ctx context.Context, path string) (store.File, error) {
+func (v *Store) Open(ctx context.Context, path string) (store.File, error) {
 	if data, added := v.inMemory[path]; added {
-		return inMemory(path, data, store.NewInfo("", 0, 0o644, time.Time{})), nil
+		return memoryFile(path, data, store.NewInfo("", 0, 0o644, time.Time{})), nil
 	}
 	rs, part := v.find(path)
 	if rs == nil {
@@ -122,11 +122,11 @@ func (v *View) Open(ctx context.Context, path string) (store.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return inMemory(path, rs.cutEntries(part, data), info), nil
+	return memoryFile(path, rs.cutEntries(part, data), info), nil
 }
 
 // Incomplete reports whether any object lies in a store that may have lost files.
-func (v *View) Incomplete() bool {
+func (v *Store) Incomplete() bool {
 	for path := range v.segments {
 		if v.Tree.Incomplete(path) {
 			return true
@@ -136,12 +136,12 @@ func (v *View) Incomplete() bool {
 }
 
 // Close leaves the tree open: it belongs to the caller.
-func (v *View) Close() error { return nil }
+func (v *Store) Close() error { return nil }
 
 var errTooLong = errors.New("is far longer than a file of its kind")
 
 // readObject reads up to size bytes from position on.
-func (v *View) readObject(ctx context.Context, object *Object, position, size, limit int64) ([]byte, error) {
+func (v *Store) readObject(ctx context.Context, object *Object, position, size, limit int64) ([]byte, error) {
 	file, err := v.Tree.Open(ctx, object.Path)
 	if err != nil {
 		return nil, err
@@ -157,7 +157,7 @@ func (v *View) readObject(ctx context.Context, object *Object, position, size, l
 }
 
 // openLog opens the whole segment.
-func (v *View) openLog(ctx context.Context, rs *RemoteSegment) (store.File, error) {
+func (v *Store) openLog(ctx context.Context, rs *RemoteSegment) (store.File, error) {
 	if rs.Unsupported != nil {
 		return nil, rs.Unsupported
 	}
@@ -172,13 +172,13 @@ func (v *View) openLog(ctx context.Context, rs *RemoteSegment) (store.File, erro
 	}
 	if v.inIncompleteArchive(ctx, rs.Path(Log)) {
 		// Read single chunks, so that the archive's end loses no complete chunk.
-		log.perBlock = 1
+		log.chunksPerBlock = 1
 	}
-	return resized(log, log, object.Info(), log.originalStart(log.completeChunks)), nil
+	return resizedFile(log, log, object.Info(), log.originalStart(log.completeChunks)), nil
 }
 
 // openCutLog opens the segment, up to where the plan cuts it or its torn batch begins.
-func (v *View) openCutLog(ctx context.Context, rs *RemoteSegment) (store.File, error) {
+func (v *Store) openCutLog(ctx context.Context, rs *RemoteSegment) (store.File, error) {
 	log, err := v.openLog(ctx, rs)
 	if err != nil || !rs.IsCut() && !rs.Torn {
 		return log, err
@@ -188,11 +188,11 @@ func (v *View) openCutLog(ctx context.Context, rs *RemoteSegment) (store.File, e
 		closeRead(log)
 		return nil, err
 	}
-	return resized(log, log, log.Info(), size), nil
+	return resizedFile(log, log, log.Info(), size), nil
 }
 
 // readPart reads a whole part other than the log.
-func (v *View) readPart(ctx context.Context, rs *RemoteSegment, part Part) ([]byte, fs.FileInfo, error) {
+func (v *Store) readPart(ctx context.Context, rs *RemoteSegment, part Part) ([]byte, fs.FileInfo, error) {
 	data, info, err := v.readStoredPart(ctx, rs, part)
 	if err == nil && rs.cipher != nil && !rs.Has(part) {
 		data = rs.decryptIndex(part, data)
@@ -201,7 +201,7 @@ func (v *View) readPart(ctx context.Context, rs *RemoteSegment, part Part) ([]by
 }
 
 // readStoredPart returns bytes that the caller may change. An .indexes object that is cut short gives what it has.
-func (v *View) readStoredPart(ctx context.Context, rs *RemoteSegment, part Part) ([]byte, fs.FileInfo, error) {
+func (v *Store) readStoredPart(ctx context.Context, rs *RemoteSegment, part Part) ([]byte, fs.FileInfo, error) {
 	object, at := rs.Object(part), &span{Size: math.MaxInt64}
 	if object == nil {
 		if object = rs.Object(Indexes); rs.Path(part) == "" {
@@ -279,11 +279,11 @@ type file struct {
 
 func (f *file) Info() fs.FileInfo { return f.info }
 
-func resized(data io.ReaderAt, closer io.Closer, like fs.FileInfo, size int64) store.File {
+func resizedFile(data io.ReaderAt, closer io.Closer, like fs.FileInfo, size int64) store.File {
 	return &file{io.NewSectionReader(data, 0, size), closer, store.NewInfo(like.Name(), size, like.Mode(), like.ModTime())}
 }
 
-func inMemory(path string, data []byte, like fs.FileInfo) store.File {
+func memoryFile(path string, data []byte, like fs.FileInfo) store.File {
 	return &file{bytes.NewReader(data), io.NopCloser(nil), store.NewInfo(filepath.Base(path), int64(len(data)), like.Mode(), like.ModTime())}
 }
 

@@ -6,9 +6,9 @@ import (
 	"kseg/internal/sidefile"
 )
 
-// AnswerReporter passes on errors, warnings and failures, and remembers that they make a command's answer incomplete.
+// CompletenessReporter passes on errors, warnings and failures, and remembers that they make a command's answer incomplete.
 // It drops notes. It is for the commands that do not look for damage.
-type AnswerReporter struct {
+type CompletenessReporter struct {
 	Reporter finding.Reporter
 	// Incomplete says that part of the log is missing or was not read, and Failed
 	// that a file could not be read at all.
@@ -16,7 +16,7 @@ type AnswerReporter struct {
 }
 
 // Finding passes on every finding except notes.
-func (r *AnswerReporter) Finding(f finding.Finding) error {
+func (r *CompletenessReporter) Finding(f finding.Finding) error {
 	if f.Severity == finding.Note {
 		return nil
 	}
@@ -25,7 +25,7 @@ func (r *AnswerReporter) Finding(f finding.Finding) error {
 }
 
 // Failure passes err on.
-func (r *AnswerReporter) Failure(err error) {
+func (r *CompletenessReporter) Failure(err error) {
 	r.Incomplete, r.Failed = true, true
 	r.Reporter.Failure(err)
 }
@@ -36,7 +36,7 @@ func MakesIncomplete(f finding.Finding) bool {
 }
 
 // WarnOfCheckpoints warns of each checkpoint that the answer uses and that cannot be read.
-func (r *AnswerReporter) WarnOfCheckpoints(p *logdir.Partition, used ...sidefile.Checkpoint) error {
+func (r *CompletenessReporter) WarnOfCheckpoints(p *logdir.Partition, used ...sidefile.Checkpoint) error {
 	for _, f := range p.CheckpointWarnings(used...) {
 		if err := r.Reporter.Finding(f); err != nil {
 			return err
