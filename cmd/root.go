@@ -74,6 +74,7 @@ func (a *app) addCommonFlags(command *cobra.Command) {
 			return err
 		}
 		a.replacePrinter(common.format, common.options)
+		a.startupOnly.offered = flags.Lookup(startupOnlyName) != nil
 		if jobs := common.jobs.or(0); a.ownsProcess && jobs > 0 && jobs < int64(runtime.GOMAXPROCS(0)) {
 			runtime.GOMAXPROCS(int(jobs))
 		}

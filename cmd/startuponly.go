@@ -7,12 +7,13 @@ import (
 	"kseg/internal/logdir"
 )
 
+const startupOnlyName = "startup-only"
+
 // startupOnlyFlag is --startup-only. offered says that the command which runs has the flag, and given that it is set.
 type startupOnlyFlag struct{ offered, given bool }
 
 func (a *app) addStartupOnly(command *cobra.Command) {
-	command.Flags().BoolVar(&a.startupOnly.given, "startup-only", false, "read only what the broker reads as it starts, which takes seconds")
-	command.PreRun = func(*cobra.Command, []string) { a.startupOnly.offered = true }
+	command.Flags().BoolVar(&a.startupOnly.given, startupOnlyName, false, "read only what the broker reads as it starts, which takes seconds")
 }
 
 // segmentsToRead are those of a partition that the command reads.

@@ -143,7 +143,7 @@ func DivergingOffset(best, other *logdir.Partition) (offset int64, diverged bool
 	if offset, differ := own.DivergingOffset(history, 0, min(bestEnd.Offset, otherEnd.Offset)-1); differ {
 		return offset, true
 	}
-	return other.Segments[0].Offset, Diverged(best, other)
+	return firstOffset(other), Diverged(best, other)
 }
 
 // Covers reports whether a copy spans every offset that another has, and has not diverged from it.

@@ -127,5 +127,5 @@ func RowFields(rowType string) (csvColumns, all []string) {
 	if !known {
 		return nil, nil
 	}
-	return strings.Fields(lists[0]), strings.Fields("type " + lists[0] + " " + lists[1])
+	return strings.Fields(lists[0]), strings.Fields("type nodeId " + lists[0] + " " + lists[1])
 }

@@ -57,6 +57,10 @@ func (s metadataShape) write(root string) error {
 			}
 		}
 	})
+	if s.rounds == 0 && err == nil {
+		// A controller always has an active segment.
+		err = logtest.WriteBatches(dir, end)
+	}
 	for round := 0; round < s.rounds && err == nil; round++ {
 		base, batches := end, make([]logtest.Batch, s.topics)
 		for topic := range batches {
