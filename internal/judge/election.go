@@ -77,7 +77,7 @@ func (c *Cluster) noteAssumedCleanElections() {
 		if slices.ContainsFunc(p.Replicas, func(r *Replica) bool {
 			return !r.Electable && !r.Stray && slices.Contains(p.assignment.Replicas, r.Node.ID) && len(p.droppedIfLeader(r)) > 0
 		}) {
-			names = append(names, p.TopicPartition.String())
+			names = append(names, p.String())
 		}
 	}
 	if len(names) > 0 {
