@@ -74,12 +74,12 @@ func (o *spaceOptions) check(has func(flag string) bool) error {
 // limit is --top, or -1.
 func (o *spaceOptions) limit() int { return int(min(o.top.or(-1), math.MaxInt32)) }
 
-// runUsageBySize is stats --by topic, node or partition, which takes the sizes of files.
-func (a *app) runUsageBySize(ctx context.Context, o *statsOptions, args []string) error {
+// runUsageFromFileSizes is stats --by topic, node or partition, which takes the sizes of files.
+func (a *app) runUsageFromFileSizes(ctx context.Context, o *statsOptions, args []string) error {
 	sizes, f := usage.Sizes{By: usage.By(o.by)}, &a.common.formatFlags
 	a.allReplicas = a.allReplicas || sizes.By == usage.ByNode
 	found := a.findLogs(ctx, args...)
-	// Only the count of records needs the logs to be read, and a table has none.
+	// Only the count of records needs the logs to be read, and the table has no such column.
 	countsRecords := f.formatName != "table" && (!f.options.ColumnsNamed || slices.ContainsFunc(f.options.Columns, func(c csv.Column) bool { return c.Field() == "records" }))
 	options := a.walkOptions()
 	if countsRecords {
@@ -104,8 +104,8 @@ func (a *app) printDiskUsage(result *usage.Result, o *statsOptions, sources int)
 	return a.printer.Usage(result, o.limit())
 }
 
-// runUsageByRecords is stats --by key, producer or header, which reads the records.
-func (a *app) runUsageByRecords(ctx context.Context, o *statsOptions, args []string) (err error) {
+// runUsageFromRecords is stats --by key, producer or header, which reads the records.
+func (a *app) runUsageFromRecords(ctx context.Context, o *statsOptions, args []string) (err error) {
 	if f := &a.common.formatFlags; f.formatName == "csv" && f.options.Columns == nil && f.options.RowType == "usage" {
 		// Without columns, CSV would hold every row until the end.
 		f.options.Columns = csv.FieldColumns("name", "bytes", "records", "topic", "nameEncoding", "approximate")
@@ -150,7 +150,7 @@ func (a *app) runReclaimable(ctx context.Context, o *statsOptions, args []string
 	if err != nil {
 		return err
 	}
-	// --node narrows the items, but the other nodes still have copies and the metadata log.
+	// --node limits what is listed. Whether an item is safe still depends on the other nodes' replicas and the metadata log.
 	everyNode := a.scope
 	everyNode.Node = nil
 	found, all := a.findLogDirs(ctx, args), input.Find(a.inputs(ctx), args, everyNode).Found

@@ -77,9 +77,9 @@ func (a *app) statsRequest(ctx context.Context, o *statsOptions) (q stats.Reques
 func (a *app) runStats(ctx context.Context, o *statsOptions, args []string) error {
 	switch {
 	case usage.By(o.by).ReadsRecords():
-		return a.runUsageByRecords(ctx, o, args)
+		return a.runUsageFromRecords(ctx, o, args)
 	case o.by != "":
-		return a.runUsageBySize(ctx, o, args)
+		return a.runUsageFromFileSizes(ctx, o, args)
 	case o.compression:
 		return a.runCompression(ctx, o, args)
 	case o.reclaimable:

@@ -74,7 +74,7 @@ func (a *Applying) Progress(done, total int64) {
 // End prints what was done, and what to do next.
 func (a *Applying) End() error {
 	return a.show(func() {
-		a.emit(a.row("applied").Bool("undo", a.Undo).Bool("dryRun", a.DryRun).Strings("dirs", a.dirs).Int("steps", a.stepCount))
+		a.emit(a.newRow("applied").Bool("undo", a.Undo).Bool("dryRun", a.DryRun).Strings("dirs", a.dirs).Int("steps", a.stepCount))
 	}, func() {
 		a.Section()
 		steps, dirs := table.CountOf(a.stepCount, "step"), strings.Join(a.dirs, " and ")

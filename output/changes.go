@@ -33,7 +33,7 @@ func (p *Printer) printChange(c change) error {
 }
 
 func (p *Printer) emitChange(c change) {
-	o := p.row("change").IntOrNull("offset", c.offset).IntOrNull("timestamp", c.timestamp).
+	o := p.newRow("change").IntOrNull("offset", c.offset).IntOrNull("timestamp", c.timestamp).
 		Word("subjectType", c.subjectType).String("subject", c.subject).String("what", c.attribute)
 	p.emit(c.addFields(addValueField(addValueField(o, "from", c.from), "to", c.to)))
 }
@@ -77,7 +77,7 @@ func valueText(v metadata.Value) string {
 // startSourceRow starts the row that says which replica an answer comes from, and
 // the offset and time of its last record.
 func (p *Printer) startSourceRow(source cluster.Replica, offset, timestamp int64, complete bool) row.Object {
-	return p.row("source").Partition(source.Partition.Topic, source.Partition.Number).StringOrNull("dir", source.Partition.Dir).
+	return p.newRow("source").Partition(source.Partition.Topic, source.Partition.Number).StringOrNull("dir", source.Partition.Dir).
 		IntOrNull("nodeId", int64(source.NodeID)).Word("basis", string(source.Reason)).Int("copies", int64(source.CopyCount)).
 		IntOrNull("offset", offset).IntOrNull("timestamp", timestamp).Bool("complete", complete)
 }

@@ -11,7 +11,7 @@ import (
 
 func (s *Stats) emitCleaner(p *stats.Partition) {
 	c := p.Cleaner
-	o := s.row("cleaner").Partition(p.Partition.Topic, p.Partition.Number).StringOrNull("dir", p.Partition.Dir).
+	o := s.newRow("cleaner").Partition(p.Partition.Topic, p.Partition.Number).StringOrNull("dir", p.Partition.Dir).
 		IntOrNull("nodeId", int64(p.Partition.NodeID()))
 	if c.MayFail {
 		o = o.Null("due")

@@ -27,17 +27,17 @@ func (p *Printer) Cluster(state *metadata.State) error {
 
 // emitClusterRows prints the rows of the quorum, the nodes, the features, and all settings but those of topics.
 func (p *Printer) emitClusterRows(state *metadata.State) {
-	p.emit(p.row("cluster").StringOrNull("clusterId", state.ClusterID).IntOrNull("quorumLeader", int64(state.Quorum.Leader)).
+	p.emit(p.newRow("cluster").StringOrNull("clusterId", state.ClusterID).IntOrNull("quorumLeader", int64(state.Quorum.Leader)).
 		IntOrNull("quorumEpoch", int64(state.Quorum.Epoch)).Int32s("voters", state.Voters))
 	for _, b := range state.Brokers() {
-		p.emit(addListenerFields(p.row("broker").Int("id", int64(b.ID)), b.Listeners).StringOrNull("rack", b.Rack).Bool("fenced", b.Fenced).
+		p.emit(addListenerFields(p.newRow("broker").Int("id", int64(b.ID)), b.Listeners).StringOrNull("rack", b.Rack).Bool("fenced", b.Fenced).
 			Bool("shuttingDown", b.ShuttingDown).Int("epoch", b.Epoch).Strings("directories", metadata.IDStrings(b.Directories)))
 	}
 	for _, c := range state.Controllers() {
-		p.emit(addListenerFields(p.row("controller").Int("id", int64(c.ID)), c.Listeners))
+		p.emit(addListenerFields(p.newRow("controller").Int("id", int64(c.ID)), c.Listeners))
 	}
 	for _, f := range state.Features() {
-		p.emit(p.row("feature").String("name", f.Name).Int("level", int64(f.Level)).StringOrNull("levelName", release.LevelName(f.Name, f.Level)))
+		p.emit(p.newRow("feature").String("name", f.Name).Int("level", int64(f.Level)).StringOrNull("levelName", release.LevelName(f.Name, f.Level)))
 	}
 	for _, owner := range state.Resources() {
 		if owner.Type == metadata.BrokerResource {
@@ -59,15 +59,15 @@ func addListenerFields(o row.Object, listeners []metadata.Listener) row.Object {
 // emitClientRows prints the rows of ACLs, quotas and SCRAM users.
 func (p *Printer) emitClientRows(image *metadata.Image) {
 	for _, a := range image.ACLs() {
-		p.emit(p.row("acl").Word("resourceType", a.ResourceType).String("resource", a.Resource).Word("patternType", a.PatternType).
+		p.emit(p.newRow("acl").Word("resourceType", a.ResourceType).String("resource", a.Resource).Word("patternType", a.PatternType).
 			String("principal", a.Principal).String("host", a.Host).Word("operation", a.Operation).Word("permission", a.Permission))
 	}
 	for _, q := range image.Quotas() {
-		o := addValueField(addValueField(addValueField(p.row("quota"), "user", q.Entity.User), "clientId", q.Entity.ClientID), "ip", q.Entity.IP)
+		o := addValueField(addValueField(addValueField(p.newRow("quota"), "user", q.Entity.User), "clientId", q.Entity.ClientID), "ip", q.Entity.IP)
 		p.emit(o.String("name", q.Name).Float("value", q.Value))
 	}
 	for _, u := range image.Users() {
-		p.emit(p.row("user").String("user", u.Name).Word("mechanism", u.Mechanism).Int("iterations", int64(u.Iterations)))
+		p.emit(p.newRow("user").String("user", u.Name).Word("mechanism", u.Mechanism).Int("iterations", int64(u.Iterations)))
 	}
 }
 

@@ -15,7 +15,7 @@ func (p *Printer) Compression(topics []*compression.Topic, top int) error {
 	return p.show(func() {
 		for _, t := range firstOf(topics, top) {
 			for codec := range t.WithSameBatches {
-				p.emit(p.row("compression").String("topic", t.Name).Word("codec", format.Codec(codec).String()).Int("bytes", rounded(t.WithSameBatches[codec])).
+				p.emit(p.newRow("compression").String("topic", t.Name).Word("codec", format.Codec(codec).String()).Int("bytes", rounded(t.WithSameBatches[codec])).
 					Int("largerBatchBytes", rounded(t.WithLargerBatches[codec])).Int("currentBytes", t.Bytes).Bool("approximate", true))
 			}
 		}

@@ -32,10 +32,10 @@ func newCSVEncoder(p *Printer, options Options) Encoder {
 	return &csvEncoder{printer: p, Options: options, skippedTypes: map[string]bool{}}
 }
 
-// choose picks the JSON rows, from which CSV is made. spill is nil, since it needs them whole.
-func (*csvEncoder) choose(rows, _ func()) func() { return rows }
-func (*csvEncoder) spill() row.Spill             { return nil }
-func (s *csvEncoder) write(b []byte) []byte      { return s.printer.spillRaw(b) }
+// CSV is made from whole JSON rows, so none may be written in parts.
+func (*csvEncoder) rowsOrTable(rows, _ func()) func() { return rows }
+func (*csvEncoder) partWriter() row.Spill             { return nil }
+func (s *csvEncoder) write(b []byte) []byte           { return s.printer.writeTerminalSafe(b) }
 
 // row prints a JSON row as CSV, or keeps it for end. Of the other types of row, a finding goes to standard error.
 func (s *csvEncoder) row(line []byte) {
@@ -45,22 +45,22 @@ func (s *csvEncoder) row(line []byte) {
 	case kind == s.RowType:
 		s.printRow(line)
 	case kind == "finding":
-		s.printer.warnOfRow(line)
+		s.printer.printFindingAsNotice(line)
 	default:
 		s.skippedTypes[kind] = true
 	}
 }
 
 func (s *csvEncoder) printRow(line []byte) {
-	s.head(nil, nil)
-	s.text = s.printer.spillRaw(csv.AppendRow(s.text, s.Columns, s.line.Read(line), nil))
+	s.printHeader(nil, nil)
+	s.text = s.printer.writeTerminalSafe(csv.AppendRow(s.text, s.Columns, s.line.Read(line), nil))
 }
 
-// head prints the line of column names, once they are known, and only once.
-func (s *csvEncoder) head(*Dump, *display.Source) {
+// printHeader prints the line of column names, once they are known, and only once.
+func (s *csvEncoder) printHeader(*Dump, *display.Source) {
 	if !s.wroteHeader && s.Columns != nil {
 		s.wroteHeader = true
-		s.printer.spillRaw(csv.AppendHeader(nil, s.Columns))
+		s.printer.writeTerminalSafe(csv.AppendHeader(nil, s.Columns))
 	}
 }
 
@@ -78,7 +78,7 @@ func (s *csvEncoder) end() {
 		s.Columns = csv.FieldColumns(names...)
 	}
 	printedRows := s.wroteHeader
-	s.head(nil, nil)
+	s.printHeader(nil, nil)
 	for _, line := range s.pending {
 		s.printRow(line)
 	}
@@ -104,14 +104,14 @@ type csvRenderer struct {
 	fields       display.Fields
 	jsonRenderer display.Rows
 	// line parses a JSON row, and text is the buffer that holds it.
-	line row.Line
-	text []byte
+	line    row.Line
+	jsonRow []byte
 }
 
 // Record appends a record's CSV line. Like Batch and Entry, it returns nil for a row that is not of rowType.
 func (c *csvRenderer) Record(dst []byte, r *display.Record) []byte {
 	if r.Batch.Control() {
-		return c.appendFromJSON(dst, c.jsonRenderer.Record(c.text[:0], r))
+		return c.appendFromJSON(dst, c.jsonRenderer.Record(c.jsonRow[:0], r))
 	}
 	if c.rowType != "record" {
 		return nil
@@ -120,16 +120,16 @@ func (c *csvRenderer) Record(dst []byte, r *display.Record) []byte {
 }
 
 func (c *csvRenderer) Batch(dst []byte, source *display.Source, batch *decode.Piece) []byte {
-	return c.appendFromJSON(dst, c.jsonRenderer.Batch(c.text[:0], source, batch))
+	return c.appendFromJSON(dst, c.jsonRenderer.Batch(c.jsonRow[:0], source, batch))
 }
 
 // Entry appends the line of an index's or a producer snapshot's entry.
 func (c *csvRenderer) Entry(dst []byte, source *display.Source, entry *display.Entry) []byte {
-	return c.appendFromJSON(dst, c.jsonRenderer.Entry(c.text[:0], source, entry))
+	return c.appendFromJSON(dst, c.jsonRenderer.Entry(c.jsonRow[:0], source, entry))
 }
 
 func (c *csvRenderer) appendFromJSON(dst, line []byte) []byte {
-	if c.text = line; !bytes.HasPrefix(line, row.New(nil, c.rowType)) {
+	if c.jsonRow = line; !bytes.HasPrefix(line, row.New(nil, c.rowType)) {
 		return nil
 	}
 	return csv.AppendRow(dst, c.columns, c.line.Read(line), nil)

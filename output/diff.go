@@ -23,7 +23,7 @@ func (d *Diff) Result(r *diff.Result) error {
 }
 
 func (d *Diff) emitResult(r *diff.Result) {
-	o := d.row("diff").Partition(r.Partition().Topic, r.Partition().Number).Word("relation", string(r.Relation)).IntOrNull("firstDifference", r.FirstDifference).
+	o := d.newRow("diff").Partition(r.Partition().Topic, r.Partition().Number).Word("relation", string(r.Relation)).IntOrNull("firstDifference", r.FirstDifference).
 		IntOrNull("firstGap", r.FirstGap).Int("onlyInA", r.Only[0]).Int("onlyInB", r.Only[1]).Int("equal", r.Equal).Int("different", r.Different)
 	for i, side := range sideNames {
 		o = o.StringOrNull("topicId"+side, r.TopicIDs[i])

@@ -56,7 +56,7 @@ func (d *Dump) Rows(source *display.Source, rows []byte) error {
 	d.StopProgress()
 	if d.currentFile != source.Path && (d.partitionWidth == 0 || d.currentFile == "") {
 		d.currentFile = source.Path
-		d.encoder.head(d, source)
+		d.encoder.printHeader(d, source)
 	}
 	d.encoder.write(rows)
 	return d.Flush()

@@ -23,7 +23,7 @@ const (
 // Explained prints a batch field by field. marked is a byte to point at, or -1.
 func (p *Printer) Explained(batch *explain.Batch, marked int64) error {
 	return p.show(func() {
-		batch.EmitFields(func(f *explain.Field) { p.emit(addBatchField(p.row("field"), f, p.encoder.spill())) })
+		batch.EmitFields(func(f *explain.Field) { p.emit(addBatchField(p.newRow("field"), f, p.encoder.partWriter())) })
 		p.emitFindings(batch.Findings)
 	}, func() { p.printHexTable(batch, marked) })
 }

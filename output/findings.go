@@ -47,7 +47,7 @@ func (p *Printer) Findings(findings []finding.Finding) error {
 
 func (p *Printer) emitFindings(findings []finding.Finding) {
 	for _, f := range findings {
-		p.emit(addFindingFields(p.row("finding"), f))
+		p.emit(addFindingFields(p.newRow("finding"), f))
 	}
 }
 

@@ -16,15 +16,15 @@ import (
 const maxForecastLines = 10
 
 func (p *Printer) emitForecast(f *load.Forecast) {
-	p.emit(p.row("forecast").IntOrNull("nodeId", int64(f.NodeID)).Strings("dirs", f.Dirs).Bool("starts", f.Starts).
+	p.emit(p.newRow("forecast").IntOrNull("nodeId", int64(f.NodeID)).Strings("dirs", f.Dirs).Bool("starts", f.Starts).
 		StringOrNull("kafkaVersion", f.Release.Name).StringOrNull("kafkaVersionSource", string(f.ReleaseSource)))
 	for _, d := range f.Discards {
-		p.emit(p.row("discard").StringOrNull("topic", d.Topic).Int("partition", int64(d.Partition)).Int("records", d.Records).
+		p.emit(p.newRow("discard").StringOrNull("topic", d.Topic).Int("partition", int64(d.Partition)).Int("records", d.Records).
 			IntOrNull("logStartOffset", d.LogStartOffset).IntOrNull("logEndOffset", d.LogEndOffset).
 			IntOrNull("firstOffset", d.FirstOffset).IntOrNull("nodeId", int64(f.NodeID)).StringOrNull("dir", d.Dir))
 	}
 	for _, e := range f.Expiries {
-		p.emit(p.row("expiry").StringOrNull("topic", e.Topic).Int("partition", int64(e.Partition)).Int("records", e.Records).
+		p.emit(p.newRow("expiry").StringOrNull("topic", e.Topic).Int("partition", int64(e.Partition)).Int("records", e.Records).
 			Int("logStartOffset", e.LogStartOffset).IntOrNull("nodeId", int64(f.NodeID)).StringOrNull("dir", e.Dir).
 			StringOrNull("limit", e.Limit.Name).StringOrNull("limitSource", string(e.Limit.Source)))
 	}

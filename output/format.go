@@ -10,16 +10,16 @@ import (
 // Encoder is an output format, for one run. It alone decides whether a result is
 // printed as its rows or as its table.
 type Encoder interface {
-	// choose returns the function, rows or table, that this format prints.
-	choose(rows, table func()) func()
+	// rowsOrTable returns the function, rows or table, that this format prints.
+	rowsOrTable(rows, table func()) func()
 	// row prints a JSON row of a command other than dump.
 	row(line []byte)
-	// spill returns the function that prints the start of a large row, or nil if this format needs rows whole.
-	spill() row.Spill
+	// partWriter returns the function that prints the start of a large row, or nil if this format needs rows whole.
+	partWriter() row.Spill
 	// renderer makes what one of dump's workers renders with.
 	renderer(d *Dump) query.Renderer
-	// head prints what goes before a file's rows in a dump.
-	head(d *Dump, source *display.Source)
+	// printHeader prints what goes before a file's rows in a dump.
+	printHeader(d *Dump, source *display.Source)
 	// write prints what a renderer has made, and returns the buffer emptied.
 	write(rendered []byte) []byte
 	// end prints the rows that were waiting for the end.

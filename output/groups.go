@@ -36,13 +36,13 @@ func (v *Groups) emitGroup(g *groups.Group) {
 	if totals.WithoutLag == 0 && len(g.Commits) > 0 {
 		lag = totals.Lag
 	}
-	v.emit(v.row("group").String("group", g.Name).Word("groupType", string(g.Type)).Word("state", string(g.State)).
+	v.emit(v.newRow("group").String("group", g.Name).Word("groupType", string(g.Type)).Word("state", string(g.State)).
 		IntOrNull("epoch", int64(g.Epoch)).Int("members", int64(len(g.Members))).StringOrNull("protocolType", g.ProtocolType).StringOrNull("assignor", g.Assignor).
 		IntOrNull("lag", lag).Int("deletedUnread", totals.DeletedUnread).Int("beyondEnd", totals.BeyondEnd).
 		Int("pendingCommits", int64(g.PendingCommits)).IntOrNull("lastRebalance", g.LastRebalance).
 		IntOrNull("offsetsPartition", int64(g.Source.Partition.Number)).IntOrNull("coordinatorPartition", int64(g.CoordinatorPartition)).Bool("complete", !g.Source.Incomplete))
 	for _, m := range g.Members {
-		o := v.row("member").String("group", g.Name).String("memberId", m.ID).StringOrNull("instanceId", m.InstanceID).
+		o := v.newRow("member").String("group", g.Name).String("memberId", m.ID).StringOrNull("instanceId", m.InstanceID).
 			String("clientId", m.ClientID).String("host", m.Host).IntOrNull("epoch", int64(m.Epoch))
 		if m.Assignment == nil {
 			v.emit(o.Null("assignment"))
@@ -60,7 +60,7 @@ func (v *Groups) emitGroup(g *groups.Group) {
 }
 
 func (v *Groups) emitCommit(g *groups.Group, c *groups.Commit) {
-	o := v.row("commit").String("group", g.Name).String("topic", c.Topic).Int("partition", int64(c.Number)).Int("offset", c.Offset)
+	o := v.newRow("commit").String("group", g.Name).String("topic", c.Topic).Int("partition", int64(c.Number)).Int("offset", c.Offset)
 	if g.Type == groups.Share {
 		o = o.Null("metadata")
 	} else {
@@ -144,7 +144,7 @@ func (v *Groups) ResetFile(g *groups.Group) (lines int, err error) {
 			v.Notice(fmt.Sprintf("left out the commit of offset %d for %q, which would skip records of the present topic", c.Offset, c.TopicPartition))
 			continue
 		}
-		v.buffer = v.spill(fmt.Appendf(v.buffer[:0], "%s,%d,%d\n", c.Topic, c.Number, c.Offset))
+		v.buffer = v.writeAndReset(fmt.Appendf(v.buffer[:0], "%s,%d,%d\n", c.Topic, c.Number, c.Offset))
 		lines++
 	}
 	for _, note := range commitWarnings([]*groups.Group{g}) {

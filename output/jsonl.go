@@ -16,18 +16,18 @@ type jsonLines struct{ printer *Printer }
 
 func newJSONLines(p *Printer, _ Options) Encoder { return jsonLines{p} }
 
-func (jsonLines) choose(rows, _ func()) func()  { return rows }
-func (j jsonLines) row(line []byte)             { j.write(line) }
-func (j jsonLines) spill() row.Spill            { return j.write }
-func (jsonLines) renderer(*Dump) query.Renderer { return new(display.Rows) }
-func (jsonLines) head(*Dump, *display.Source)   {}
-func (jsonLines) end()                          {}
+func (jsonLines) rowsOrTable(rows, _ func()) func()  { return rows }
+func (j jsonLines) row(line []byte)                  { j.write(line) }
+func (j jsonLines) partWriter() row.Spill            { return j.write }
+func (jsonLines) renderer(*Dump) query.Renderer      { return new(display.Rows) }
+func (jsonLines) printHeader(*Dump, *display.Source) {}
+func (jsonLines) end()                               {}
 
 // write escapes, on a terminal, the C1 and direction-changing characters that JSON
 // allows raw. They can only be inside a string, so the value stays the same.
 func (j jsonLines) write(json []byte) []byte {
 	if !j.printer.stdoutIsTerminal {
-		return j.printer.spill(json)
+		return j.printer.writeAndReset(json)
 	}
 	safe := make([]byte, 0, len(json))
 	for rest := json; len(rest) > 0; {
@@ -39,6 +39,6 @@ func (j jsonLines) write(json []byte) []byte {
 		}
 		rest = rest[size:]
 	}
-	j.printer.spill(safe)
+	j.printer.writeAndReset(safe)
 	return json[:0]
 }

@@ -44,7 +44,7 @@ func ParseTemplate(text string) (Template, error) {
 		case c == '%':
 			return nil, fmt.Errorf("has %.2s, which is not one of %%%s", text, strings.Join(strings.Split(templateVerbs, ""), " %"))
 		default:
-			escaped, length, ok := unescape(text)
+			escaped, length, ok := parseKcatEscape(text)
 			if !ok {
 				return nil, fmt.Errorf(`has %.2s, which is not one of \n \r \t \\ \xNN \0NNN`, text)
 			}
@@ -119,6 +119,6 @@ type kcat struct {
 }
 
 // row prints a finding's row, the only kind that it gets, on standard error.
-func (k kcat) row(line []byte)               { k.printer.warnOfRow(line) }
-func (k kcat) write(b []byte) []byte         { return k.printer.spillRaw(b) }
+func (k kcat) row(line []byte)               { k.printer.printFindingAsNotice(line) }
+func (k kcat) write(b []byte) []byte         { return k.printer.writeTerminalSafe(b) }
 func (k kcat) renderer(*Dump) query.Renderer { return k.template }

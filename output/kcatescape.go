@@ -9,8 +9,8 @@ import (
 // numericEscape matches a byte's number as kcat reads it with strtoul: in hex, in octal after a 0, or in decimal.
 var numericEscape = regexp.MustCompile(`^\\(0?x[[:xdigit:]]{1,2}|0[0-7]*|[1-9][0-9]*)`)
 
-// unescape reads the escape at the start of text, which is a backslash and at least one more byte.
-func unescape(text string) (escaped byte, size int, ok bool) {
+// parseKcatEscape reads the escape at the start of text, which is a backslash and at least one more byte.
+func parseKcatEscape(text string) (escaped byte, size int, ok bool) {
 	if i := strings.IndexByte("nrt", text[1]); i >= 0 {
 		return "\n\r\t"[i], 2, true
 	}

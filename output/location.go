@@ -23,7 +23,7 @@ func (p *Printer) Location(search *locate.Search, l *locate.Location, withRecord
 	}
 	return p.show(func() {
 		p.warnOfFindings(l.Findings)
-		o := addLocationFields(p.row("location"), l)
+		o := addLocationFields(p.newRow("location"), l)
 		if withRecord {
 			o = p.addRecordField(o, "record", l.Display)
 		}
@@ -72,7 +72,7 @@ func (p *Printer) addRecordField(o row.Object, name string, record *display.Reco
 		return o.Null(name)
 	}
 	spilling := *record
-	spilling.Spill = p.encoder.spill()
+	spilling.Spill = p.encoder.partWriter()
 	o = new(display.Rows).Record(o.Key(name), &spilling)
 	return o[:len(o)-len("\n")]
 }
@@ -213,6 +213,6 @@ func (p *Printer) printRecord(l *locate.Location) {
 	record, rows := *l.Display, &tableRenderer{Style: p.Style, indent: recordIndent}
 	rows.setSource(record.Source)
 	p.Line(p.Paint(table.Bold, table.Heading(rows.recordColumns, rows.indent)))
-	record.Spill = p.spill
-	p.spill(rows.Record(nil, &record))
+	record.Spill = p.writeAndReset
+	p.writeAndReset(rows.Record(nil, &record))
 }

@@ -116,7 +116,7 @@ func sourceSentences(state *metadata.State) []string {
 
 func (p *Printer) emitConfigs(kind string, image *metadata.Image, owner metadata.Resource) {
 	for _, setting := range image.Settings(owner) {
-		o := p.row(kind).Word("resourceType", owner.Type.String()).String("resource", owner.Name).String("name", setting.Name)
+		o := p.newRow(kind).Word("resourceType", owner.Type.String()).String("resource", owner.Name).String("name", setting.Name)
 		p.emit(addValueField(o, "value", setting.DisplayValue()).Bool("sensitive", setting.Sensitive))
 	}
 }

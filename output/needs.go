@@ -15,7 +15,7 @@ func (p *Printer) NeededFiles(needs recovery.NeededFilesError, given int) error 
 	return p.show(func() {
 		for _, need := range needs {
 			for _, name := range need.Names {
-				p.emit(p.row("needed").Int("nodeId", int64(need.NodeID)).StringOrNull("logDir", need.LogDir).StringOrNull("path", name))
+				p.emit(p.newRow("needed").Int("nodeId", int64(need.NodeID)).StringOrNull("logDir", need.LogDir).StringOrNull("path", name))
 			}
 		}
 	}, func() {

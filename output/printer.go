@@ -20,7 +20,7 @@ import (
 // error. A write error is sticky: each method that prints returns it.
 type Printer struct {
 	*table.Page
-	// Verbose shows notes in tables. Rows always have them.
+	// Verbose shows findings of severity note in tables. Rows always have them.
 	Verbose bool
 	// DrawsDamageMaps draws each damaged file, which needs all its findings at once.
 	DrawsDamageMaps bool
@@ -29,14 +29,14 @@ type Printer struct {
 	encoder          Encoder
 	out              *bufio.Writer
 	errOut           io.Writer
-	// noticeWidth is what standard error is wrapped to. A program gets each notice as one line.
+	// noticeWidth is what standard error is wrapped to. A pipe or a file gets each notice as one line.
 	noticeWidth int
 	progress    *progress
 	// findings is what the table has shown of the findings so far.
 	findings shownFindings
 	// buffer is reused for each row.
 	buffer []byte
-	// changeCount counts the changes of a history that were printed.
+	// changeCount counts the changes that --history has printed.
 	changeCount int
 }
 
@@ -52,7 +52,8 @@ func NewPrinter(stdout, stderr io.Writer, format Format, options Options) *Print
 	return p
 }
 
-// chooseWidth applies Options.Width to w. A pipe or a file has no width of its own.
+// chooseWidth applies Options.Width to w: a positive one is kept, 0 is unlimited, and a negative one is the
+// terminal's. A pipe or a file has no width of its own.
 func chooseWidth(w io.Writer, asked int) int {
 	width, onTerminal := widthOf(w)
 	switch {
@@ -95,18 +96,18 @@ func (p *Printer) Flush() error { return cmp.Or(p.out.Flush(), p.Err) }
 // Write writes results as they are.
 func (p *Printer) Write(b []byte) (int, error) { return p.out.Write(b) }
 
-// spill writes results as they are, and returns the buffer emptied.
-func (p *Printer) spill(b []byte) []byte {
+// writeAndReset writes results as they are, and returns the buffer emptied.
+func (p *Printer) writeAndReset(b []byte) []byte {
 	_, _ = p.out.Write(b) // The error is sticky.
 	return b[:0]
 }
 
-// spillRaw is spill for a format that does not escape users' bytes. On a terminal it escapes them.
-func (p *Printer) spillRaw(b []byte) []byte {
+// writeTerminalSafe is writeAndReset for a format that does not escape users' bytes. On a terminal it escapes them.
+func (p *Printer) writeTerminalSafe(b []byte) []byte {
 	if !p.stdoutIsTerminal {
-		return p.spill(b)
+		return p.writeAndReset(b)
 	}
-	p.spill(table.AppendPrintableLines(nil, b))
+	p.writeAndReset(table.AppendPrintableLines(nil, b))
 	return b[:0]
 }
 
@@ -116,8 +117,8 @@ func (p *Printer) StderrIsTerminal() bool {
 	return onTerminal
 }
 
-// warnOfRow prints a finding's row as a notice, for a format that cannot print it.
-func (p *Printer) warnOfRow(finding []byte) {
+// printFindingAsNotice prints a finding's row as a notice, for a format that cannot print it.
+func (p *Printer) printFindingAsNotice(finding []byte) {
 	fields := new(row.Line).Read(finding)
 	text := func(name string) []byte {
 		if cell := fields.Field(name).Bytes; len(cell) > 0 && cell[0] == '"' {
@@ -166,13 +167,13 @@ func (p *Printer) show(rows, table func()) error {
 
 // showBuffered is show without the flush, for one of many small results.
 func (p *Printer) showBuffered(rows, table func()) {
-	if draw := p.encoder.choose(rows, table); draw != nil {
+	if draw := p.encoder.rowsOrTable(rows, table); draw != nil {
 		draw()
 	}
 }
 
-// row starts a JSON row of a type, in the printer's own buffer.
-func (p *Printer) row(kind string) row.Object { return row.New(p.buffer[:0], kind) }
+// newRow starts a JSON row of a type, in the printer's own buffer.
+func (p *Printer) newRow(kind string) row.Object { return row.New(p.buffer[:0], kind) }
 
 // emit ends a row and prints it.
 func (p *Printer) emit(o row.Object) {

@@ -16,7 +16,7 @@ func (p *Printer) Reclaimable(items []reclaim.Item, top int) error {
 	p.StopProgress()
 	return p.show(func() {
 		for _, item := range firstOf(items, top) {
-			p.emit(p.row("reclaimable").String("path", item.Path).Int("bytes", item.Bytes).Word("reason", string(item.Reason)).Bool("safe", item.Safe).
+			p.emit(p.newRow("reclaimable").String("path", item.Path).Int("bytes", item.Bytes).Word("reason", string(item.Reason)).Bool("safe", item.Safe).
 				Partition(item.Partition.Topic, item.Partition.Number).IntOrNull("nodeId", int64(item.NodeID)).StringOrNull("keptIn", item.KeptIn).
 				Bool("byBroker", item.FreedByBroker).Bool("approximate", item.Reason == reclaim.Compaction).String("advice", item.Advice))
 		}

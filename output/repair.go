@@ -162,5 +162,5 @@ func (p *Printer) printApplyAdvice(dir string, logDirs []string) {
 }
 
 func (p *Printer) emitStep(step repair.Step) {
-	p.emit(p.row("step").Word("action", step.Action).StringOrNull("path", step.Path).StringOrNull("to", step.To).StringOrNull("reason", step.Reason))
+	p.emit(p.newRow("step").Word("action", step.Action).StringOrNull("path", step.Path).StringOrNull("to", step.To).StringOrNull("reason", step.Reason))
 }

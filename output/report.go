@@ -37,19 +37,19 @@ func (p *Printer) emitReport(c *judge.Cluster, impact *judge.Impact) {
 		if count == 0 {
 			count = -1
 		}
-		p.emit(p.row("loss").Partition(l.Topic, l.Partition).Word("outcome", l.Verdict.String()).Word("code", string(l.Code)).IntOrNull("offsets", count).
+		p.emit(p.newRow("loss").Partition(l.Topic, l.Partition).Word("outcome", l.Verdict.String()).Word("code", string(l.Code)).IntOrNull("offsets", count).
 			IntOrNull("firstOffset", l.FirstOffset).IntOrNull("lastOffset", l.LastOffset).IntOrNull("firstTimestamp", l.FirstTime).
 			IntOrNull("lastTimestamp", l.LastTime).String("message", l.Message).String("advice", string(l.Advice)))
 	}
 	for _, g := range impact.Groups {
-		p.emit(p.row("affectedGroup").String("group", g.Group).Partition(g.Topic, g.Partition).Int("offset", g.Offset).String("effect", g.Effect))
+		p.emit(p.newRow("affectedGroup").String("group", g.Group).Partition(g.Topic, g.Partition).Int("offset", g.Offset).String("effect", g.Effect))
 	}
 	for _, t := range impact.Transactions {
-		p.emit(p.row("affectedTransaction").Partition(t.Topic, t.Partition).Int("producerId", t.ProducerID).String("state", t.State).
+		p.emit(p.newRow("affectedTransaction").Partition(t.Topic, t.Partition).Int("producerId", t.ProducerID).String("state", t.State).
 			Int("firstOffset", t.FirstOffset).Int("lastOffset", t.LastOffset).String("effect", t.Effect))
 	}
 	for _, e := range impact.Events {
-		p.emit(p.row("event").IntOrNull("timestamp", e.Time).String("kind", e.Kind).String("what", e.What).Strings("subjects", e.Subjects).Int("count", int64(e.Count)))
+		p.emit(p.newRow("event").IntOrNull("timestamp", e.Time).String("kind", e.Kind).String("what", e.What).Strings("subjects", e.Subjects).Int("count", int64(e.Count)))
 	}
 }
 

@@ -66,7 +66,7 @@ func usedSettings(p *stats.Partition) []settings.Origin {
 
 func (s *Stats) emitSettings(p *stats.Partition) {
 	for _, o := range usedSettings(p) {
-		s.emit(s.row("setting").Partition(p.Partition.Topic, p.Partition.Number).StringOrNull("dir", p.Partition.Dir).
+		s.emit(s.newRow("setting").Partition(p.Partition.Topic, p.Partition.Number).StringOrNull("dir", p.Partition.Dir).
 			IntOrNull("nodeId", int64(p.Partition.NodeID())).
 			Word("name", o.Name).String("value", o.Text).Word("source", string(o.Source)).Word("setAs", o.SetAs).Bool("assumed", isAssumed(p, o)))
 	}

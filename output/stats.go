@@ -181,7 +181,7 @@ func (s *Stats) printSegments(p *stats.Partition) {
 }
 
 func (s *Stats) emitPartition(p *stats.Partition) {
-	o := s.row("partition").Partition(p.Partition.Topic, p.Partition.Number).StringOrNull("dir", p.Partition.Dir).
+	o := s.newRow("partition").Partition(p.Partition.Topic, p.Partition.Number).StringOrNull("dir", p.Partition.Dir).
 		IntOrNull("nodeId", int64(p.Partition.NodeID())).Int("segments", int64(len(p.Segments))).
 		IntOrNull("logStartOffset", p.LogStartOffset).IntOrNull("logEndOffset", p.LogEndOffset).IntOrNull("highWatermark", p.HighWatermark)
 	s.emit(addCountFields(o, &p.Counts).Bool("compacted", p.Partition.Compacted()).Bool("damaged", p.Incomplete))
@@ -194,7 +194,7 @@ func (s *Stats) emitPartition(p *stats.Partition) {
 	}
 	for i := 0; (s.Segments || s.Retention) && i < len(p.Segments); i++ {
 		segment := p.Segments[i]
-		o := s.row("segment").Partition(p.Partition.Topic, p.Partition.Number).StringOrNull("file", segment.Path).
+		o := s.newRow("segment").Partition(p.Partition.Topic, p.Partition.Number).StringOrNull("file", segment.Path).
 			IntOrNull("nodeId", int64(p.Partition.NodeID())).
 			IntOrNull("baseOffset", segment.BaseOffset).IntOrNull("lastOffset", segment.LastOffset)
 		o = addCountFields(o, &segment.Counts).IntOrNull("maxTimestampOffset", segment.MaxTimestampOffset).Bool("active", !segment.Closed()).Int("paddingBytes", segment.Padding)

@@ -14,15 +14,15 @@ type tables struct{ printer *Printer }
 
 func newTables(p *Printer, _ Options) Encoder { return tables{p} }
 
-func (tables) choose(_, table func()) func()   { return table }
-func (tables) row([]byte)                      {}
-func (tables) spill() row.Spill                { return nil }
-func (tables) renderer(d *Dump) query.Renderer { return d.newTableRenderer() }
-func (t tables) write(b []byte) []byte         { return t.printer.spill(b) }
-func (tables) end()                            {}
+func (tables) rowsOrTable(_, table func()) func() { return table }
+func (tables) row([]byte)                         {}
+func (tables) partWriter() row.Spill              { return nil }
+func (tables) renderer(d *Dump) query.Renderer    { return d.newTableRenderer() }
+func (t tables) write(b []byte) []byte            { return t.printer.writeAndReset(b) }
+func (tables) end()                               {}
 
-// head prints a file's title and the titles of its columns.
-func (tables) head(d *Dump, source *display.Source) {
+// printHeader prints a file's title and the titles of its columns.
+func (tables) printHeader(d *Dump, source *display.Source) {
 	d.startFile(source.Path)
 	columns := d.newTableRenderer()
 	columns.setSource(source)

@@ -37,10 +37,10 @@ func (v *Topics) State(state *metadata.State, topics []*metadata.Topic) error {
 
 func (v *Topics) emitTopics(image *metadata.Image, topics []*metadata.Topic) {
 	for _, t := range topics {
-		v.emit(v.row("topic").String("topic", t.Name).Word("topicId", t.ID.String()).
+		v.emit(v.newRow("topic").String("topic", t.Name).Word("topicId", t.ID.String()).
 			Int("partitions", int64(t.PartitionCount())).IntOrNull("replicationFactor", int64(t.ReplicationFactor())))
 		for _, p := range v.PartitionsOf(t) {
-			v.emit(v.row("assignment").Partition(t.Name, p.Number).Int("leader", int64(p.Leader)).Int("leaderEpoch", int64(p.LeaderEpoch)).
+			v.emit(v.newRow("assignment").Partition(t.Name, p.Number).Int("leader", int64(p.Leader)).Int("leaderEpoch", int64(p.LeaderEpoch)).
 				Int32s("replicas", p.Replicas).Int32s("isr", p.ISR).Int32s("elr", p.ELR).Int32s("lastKnownElr", p.LastKnownELR).
 				Int32s("adding", p.Adding).Int32s("removing", p.Removing).Strings("directories", metadata.IDStrings(p.Directories)))
 		}

@@ -68,7 +68,7 @@ func reasonOf(x *txn.Transaction) string {
 
 // Ended prints a transaction that has ended.
 func (t *Transactions) Ended(p *logdir.Partition, x *txn.Transaction) error {
-	return t.show(func() { t.emit(addTransactionFields(t.row("transaction"), p, x)) }, func() { t.printEnded(p, x) })
+	return t.show(func() { t.emit(addTransactionFields(t.newRow("transaction"), p, x)) }, func() { t.printEnded(p, x) })
 }
 
 func (t *Transactions) printEnded(p *logdir.Partition, x *txn.Transaction) {
@@ -90,7 +90,7 @@ func (t *Transactions) printEnded(p *logdir.Partition, x *txn.Transaction) {
 	r.Int(x.LastOffset)
 	r.Int(x.Records)
 	r.Time(x.LastTimestamp)
-	t.buffer = t.spill(r.End())
+	t.buffer = t.writeAndReset(r.End())
 }
 
 func (t *Transactions) printTitle(p *logdir.Partition) {
@@ -268,7 +268,7 @@ func abortCommand(p *logdir.Partition, x *txn.Transaction) string {
 func (t *Transactions) emitSummary(s *txn.Summary) {
 	for _, x := range s.LostMarkers {
 		if !t.All && x.State != txn.Open {
-			t.emit(addTransactionFields(t.row("transaction"), s.Partition, x))
+			t.emit(addTransactionFields(t.newRow("transaction"), s.Partition, x))
 		}
 	}
 	for _, x := range s.Open {
@@ -276,15 +276,15 @@ func (t *Transactions) emitSummary(s *txn.Summary) {
 		if x.HangCheck.Prediction == txn.WillEnd || x.HangCheck.NeedsRepair {
 			command = ""
 		}
-		t.emit(addTransactionFields(t.row("transaction"), s.Partition, x).StringOrNull("abortCommand", command))
+		t.emit(addTransactionFields(t.newRow("transaction"), s.Partition, x).StringOrNull("abortCommand", command))
 	}
 	for _, p := range s.Producers {
-		t.emit(t.row("producer").Partition(s.Partition.Topic, s.Partition.Number).Int("producerId", p.ID).Int("producerEpoch", int64(p.Epoch)).
+		t.emit(t.newRow("producer").Partition(s.Partition.Topic, s.Partition.Number).Int("producerId", p.ID).Int("producerEpoch", int64(p.Epoch)).
 			Int("lastSequence", int64(p.LastSequence)).Int("openTransactionStart", p.OpenTransactionStart).
 			IntOrNull("lastOffset", p.LastOffset).IntOrNull("lastTimestamp", p.LastTimestamp).Int("duplicates", p.Duplicates).Int("skips", p.Skips).
 			IntOrNull("nodeId", int64(s.Partition.NodeID())))
 	}
-	t.emit(t.row("txnSummary").Partition(s.Partition.Topic, s.Partition.Number).Int("open", int64(len(s.Open))).IntOrNull("lastStableOffset", s.LastStableOffset).
+	t.emit(t.newRow("txnSummary").Partition(s.Partition.Topic, s.Partition.Number).Int("open", int64(len(s.Open))).IntOrNull("lastStableOffset", s.LastStableOffset).
 		IntOrNull("highWatermark", s.HighWatermark).IntOrNull("logEndOffset", s.LogEndOffset).Bool("damaged", s.Incomplete).
 		IntOrNull("nodeId", int64(s.Partition.NodeID())))
 }

@@ -38,7 +38,7 @@ func (p *Printer) emitUsage(result *usage.Result, top int) error {
 		if err != nil {
 			return err
 		}
-		o := p.row("usage")
+		o := p.newRow("usage")
 		if r.Key != nil {
 			o = r.Key.AppendKeyFields(o, display.HeaderNameFields)
 		} else {
@@ -65,7 +65,7 @@ func (p *Printer) emitUsage(result *usage.Result, top int) error {
 		}
 		p.emit(o)
 	}
-	o := p.row("summary").Int("distinct", result.Distinct).Int("bytes", result.Bytes).IntOrNull("records", result.Records)
+	o := p.newRow("summary").Int("distinct", result.Distinct).Int("bytes", result.Bytes).IntOrNull("records", result.Records)
 	p.emit(o.Bool("approximate", result.Approximate).Int("missedBytes", result.MissedBytes).Int("missedRecords", result.MissedRecords))
 	return nil
 }

@@ -122,7 +122,7 @@ func (p *Printer) emitVerdict(c *judge.Cluster) {
 	for _, n := range c.Nodes {
 		ids = append(ids, n.ID)
 	}
-	p.emit(p.row("verdict").StringOrNull("clusterId", c.ID).Word("outcome", c.Verdict.String()).Int32s("nodes", ids).Int32s("missingNodes", c.MissingNodes).
+	p.emit(p.newRow("verdict").StringOrNull("clusterId", c.ID).Word("outcome", c.Verdict.String()).Int32s("nodes", ids).Int32s("missingNodes", c.MissingNodes).
 		Int32s("voters", c.Voters).Int32s("metadataLeaders", c.QuorumCandidates).String("message", verdictSentence(c)))
 }
 
@@ -137,7 +137,7 @@ func (p *Printer) emitReplicasAndVerdict(c *judge.Cluster) {
 			if r.Stray {
 				continue
 			}
-			o := p.row("replica").Partition(r.Topic, r.Partition).Int("nodeId", int64(r.Node.ID)).Int("logStartOffset", r.Start).
+			o := p.newRow("replica").Partition(r.Topic, r.Partition).Int("nodeId", int64(r.Node.ID)).Int("logStartOffset", r.Start).
 				Int("logEndOffset", r.End.Offset).IntOrNull("lastEpoch", int64(r.End.Epoch)).Int("lacks", r.LackedOffsets.Count())
 			if r.Node.KRaft {
 				o = o.Bool("electable", r.Electable)
@@ -157,7 +157,7 @@ func (p *Printer) StdoutIsTerminal() bool { return p.stdoutIsTerminal }
 // Inventory says that a node's file was written.
 func (p *Printer) Inventory(n *inventory.Node, path string, size int64) error {
 	return p.show(func() {
-		p.emit(p.row("inventory").IntOrNull("nodeId", int64(n.ID)).String("file", path).Int("bytes", size).Int("partitions", n.Totals.Partitions))
+		p.emit(p.newRow("inventory").IntOrNull("nodeId", int64(n.ID)).String("file", path).Int("bytes", size).Int("partitions", n.Totals.Partitions))
 	}, func() {
 		p.Paragraph("", fmt.Sprintf("Wrote %s (%s): node %s, with %s.", path, table.Size(size), table.NumberOrDash(int64(n.ID)), table.CountOf(n.Totals.Partitions, "partition")))
 	})

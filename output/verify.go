@@ -12,7 +12,7 @@ import (
 )
 
 func (p *Printer) startSummaryRow(ok bool, t verify.Totals, tally finding.Tally) row.Object {
-	return p.row("summary").Bool("ok", ok).Int("partitions", t.Partitions).Int("segments", t.Segments).
+	return p.newRow("summary").Bool("ok", ok).Int("partitions", t.Partitions).Int("segments", t.Segments).
 		Int("batches", t.Batches).Int("records", t.Records).Int("bytes", t.Bytes).
 		Int("errors", tally.Errors).Int("warnings", tally.Warnings).Int("notes", tally.Notes)
 }

@@ -7,20 +7,20 @@ import (
 	"github.com/pierrec/lz4/v4"
 )
 
-// The frame is read here because the library's reader refuses v0's wrong header
-// checksum, insists on the content checksum that Kafka ignores, and copies twice.
+// The frame is read here because the library's reader refuses the wrong header checksum that Kafka wrote in
+// message format v0, insists on the content checksum that Kafka ignores, and copies twice.
 const (
 	lz4Magic = 0x184d2204
 
 	// These are bits of the header's flag byte, except the last, which is for its block-size byte.
-	lz4VersionMask      = 0xc0
-	lz4Version1         = 0x40
-	lz4Independent      = 0x20
-	lz4BlockChecksum    = 0x10
-	lz4ContentSize      = 0x08
-	lz4ContentChecksum  = 0x04
-	lz4ReservedFlags    = 0x03
-	lz4ReservedSizeBits = 0x8f
+	lz4VersionMask        = 0xc0
+	lz4Version1           = 0x40
+	lz4Independent        = 0x20
+	lz4HasBlockChecksums  = 0x10
+	lz4HasContentSize     = 0x08
+	lz4HasContentChecksum = 0x04
+	lz4ReservedFlags      = 0x03
+	lz4ReservedSizeBits   = 0x8f
 
 	// lz4UncompressedBit is set in the length of a block that is stored as it is.
 	lz4UncompressedBit = 1 << 31
@@ -31,7 +31,7 @@ var (
 	errLZ4HeaderChecksum = errors.New("the frame's header checksum is wrong")
 	errLZ4Linked         = errors.New("the frame has linked blocks, which Kafka refuses")
 	errLZ4Reserved       = errors.New("the frame sets reserved bits, which Kafka refuses")
-	errLZ4Empty          = errors.New("the frame has an empty block, which Kafka reads as its end")
+	errLZ4EmptyBlock     = errors.New("the frame has an empty block, which Kafka reads as its end")
 	errLZ4BlockLength    = errors.New("a block's length does not fit the frame")
 	errLZ4BlockChecksum  = errors.New("a block's checksum is wrong")
 )
@@ -50,7 +50,7 @@ func parseLZ4Header(src []byte, magic int8) (lz4Frame, error) {
 	}
 	flags, sizeCode := src[4], src[5]>>4
 	checksumAt := 6
-	if flags&lz4ContentSize != 0 {
+	if flags&lz4HasContentSize != 0 {
 		checksumAt += 8
 	}
 	switch {
@@ -63,7 +63,7 @@ func parseLZ4Header(src []byte, magic int8) (lz4Frame, error) {
 	case magic > 0 && src[checksumAt] != byte(xxhash32(src[4:checksumAt])>>8):
 		return lz4Frame{}, errLZ4HeaderChecksum
 	}
-	return lz4Frame{src[checksumAt+1:], 1 << (8 + 2*sizeCode), flags&lz4BlockChecksum != 0, 4 + int(flags&lz4ContentChecksum)}, nil
+	return lz4Frame{src[checksumAt+1:], 1 << (8 + 2*sizeCode), flags&lz4HasBlockChecksums != 0, 4 + int(flags&lz4HasContentChecksum)}, nil
 }
 
 // decompressNextBlock decompresses one block into dst. After the last, or an empty one, more is false.
@@ -109,12 +109,12 @@ func decompressLZ4(dst, src []byte, magic int8) (int, error) {
 		filled += n
 	}
 	if filled == 0 && err == nil && len(frame.unreadBlocks) > frame.endSize {
-		err = errLZ4Empty
+		err = errLZ4EmptyBlock
 	}
 	return filled, err
 }
 
-// measureLZ4 returns the decompressed size, or any size above limit.
+// measureLZ4 returns the decompressed size. It stops as soon as that is over limit.
 func (d *Decoder) measureLZ4(src []byte, magic int8, limit int) (int, error) {
 	frame, err := parseLZ4Header(src, magic)
 	if len(d.lz4Scratch) < frame.maxBlockBytes {

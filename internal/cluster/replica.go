@@ -32,7 +32,7 @@ type Replica struct {
 	Reason ChoiceReason
 	// CopyCount is how many copies there were to choose from.
 	CopyCount int
-	// End reads the end of the log, once.
+	// End returns the log's end, which the first call reads.
 	End func() epoch.OffsetAndEpoch
 }
 
@@ -46,8 +46,9 @@ type Standing struct {
 	LogStart, HighWatermark, FirstOffset int64
 }
 
-// Compare puts the better copy first: by last leader epoch, then by end offset. Among equals the leader comes first. A
-// leader that is behind another copy is no longer the leader, or has lost the end of its log.
+// Compare puts the better copy first: by last leader epoch, then by end offset, then by the least damage, and only
+// then the leader: one that is behind another copy leads no longer, or has lost the end of its log. Ties go to the
+// higher log start offset, the higher high watermark, and the earlier first segment.
 func (s Standing) Compare(other Standing) int {
 	leader := 0
 	if s.IsLeader && !other.IsLeader {
@@ -153,8 +154,8 @@ func Covers(p, other *logdir.Partition) bool {
 	return firstOffset(p) <= deletedUpTo && p.LogEnd().Offset >= other.LogEnd().Offset && !Diverged(p, other)
 }
 
-// ReadResult is the result of reading one replica.
-type ReadResult struct {
+// ReadCoverage is the result of reading one replica.
+type ReadCoverage struct {
 	// End gives the end of what was read.
 	End func() epoch.OffsetAndEpoch
 	// Incomplete says that it lacks records which another replica may have.
@@ -163,7 +164,7 @@ type ReadResult struct {
 
 // ReadBest reads the first of the ranked replicas. If that result is incomplete, it returns that of the next replica
 // which is complete and reaches as far.
-func ReadBest[R any](ranked []Replica, read func(Replica) (R, ReadResult, error)) (R, error) {
+func ReadBest[R any](ranked []Replica, read func(Replica) (R, ReadCoverage, error)) (R, error) {
 	best, first, err := read(ranked[0])
 	if err != nil || !first.Incomplete {
 		return best, err

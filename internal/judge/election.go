@@ -17,7 +17,8 @@ func (c *Cluster) findLeaderCandidates(p *Partition) {
 			continue
 		}
 		for _, id := range c.possibleLeaders(v, t, a) {
-			// A metadata log that needs an empty voter is unlikely to win, so only its candidates that lack records count.
+			// A metadata log that wins only with the vote of a controller without a log is unlikely to win. So of its
+			// candidates, only those count whose election would lose records.
 			if !v.needsEmptyVoter || !slices.ContainsFunc(p.Replicas, func(r *Replica) bool { return r.Node.ID == id && !r.Stray && len(r.LackedOffsets) == 0 }) {
 				p.Candidates = append(p.Candidates, id)
 			}
@@ -47,7 +48,7 @@ func (c *Cluster) possibleLeaders(v *nodeMetadata, t *inventory.Topic, a *invent
 		return a.Replicas
 	}
 	// A member of the ELR stays there unless it reports an unclean shutdown, and then wins as soon as it is back.
-	// A member of the ISR joins the ELR if it leaves fewer than min.insync.replicas behind.
+	// A member of the ISR joins the ELR if its removal shrinks the ISR below min.insync.replicas.
 	eligible := a.ELR
 	if v.TracksELR && len(a.ISR) <= min(t.MinISR, len(a.Replicas)) {
 		eligible = slices.Concat(a.ISR, a.ELR)
@@ -66,8 +67,8 @@ func (c *Cluster) possibleLeaders(v *nodeMetadata, t *inventory.Topic, a *invent
 	return mayWin
 }
 
-// noteAssumedCleanElections names the partitions that would lose records if a server.properties allows an unclean election.
-func (c *Cluster) noteAssumedCleanElections() {
+// noteUncleanElectionRisk names the partitions that would lose records if a server.properties allows an unclean election.
+func (c *Cluster) noteUncleanElectionRisk() {
 	var names []string
 	for _, p := range c.Partitions {
 		topic, _ := c.newestMetadata.assignmentOf(p.TopicPartition, p.TopicID)

@@ -122,7 +122,7 @@ func newCluster(inventories []*inventory.Node, allowLag bool) (*Cluster, error) 
 		c.findLosses(p)
 		c.Verdict = max(c.Verdict, p.Verdict)
 	}
-	c.noteAssumedCleanElections()
+	c.noteUncleanElectionRisk()
 	c.checkMissingNodes()
 	c.checkLostDisks()
 	slices.SortFunc(c.Partitions, func(a, b *Partition) int {

@@ -99,13 +99,13 @@ func (f *Files) ReadSnapshot(path string) (producers []index.Producer, size int6
 	return producers, int64(len(data)), corrupt, nil
 }
 
-// CorruptSnapshot reports what ReadSnapshot found wrong.
-func (p *Partition) CorruptSnapshot(path string, size int64, corrupt error) finding.Finding {
+// CorruptSnapshotFinding reports what ReadSnapshot found wrong.
+func (p *Partition) CorruptSnapshotFinding(path string, size int64, corrupt error) finding.Finding {
 	return p.Finding(finding.SnapshotCorrupt, path, fmt.Sprintf("The snapshot is corrupt: %v.", corrupt)).Bytes(0, size, size)
 }
 
-// PartialIndexEntry reports an index that ends in the middle of an entry.
-func (p *Partition) PartialIndexEntry(path string, contents *index.Contents) (finding.Finding, bool) {
+// PartialEntryFinding reports an index that ends in the middle of an entry.
+func (p *Partition) PartialEntryFinding(path string, contents *index.Contents) (finding.Finding, bool) {
 	partial := contents.Ragged()
 	if partial == 0 {
 		return finding.Finding{}, false

@@ -19,7 +19,7 @@ const (
 	smallLimit = 1 << 20
 	// checkpointLimit is 60,000 partitions with the longest names, or 700,000 epochs.
 	checkpointLimit = 16 << 20
-	// indexLimit leaves out the padding. A broker's default is 10 MiB.
+	// indexLimit does not count the preallocated zeros. A broker's default is 10 MiB.
 	indexLimit = 64 << 20
 	// snapshotLimit is over five million producers.
 	snapshotLimit = 256 << 20
@@ -103,7 +103,7 @@ func (s *Segment) checkKRaftSnapshotSize(in *openFile) error {
 	return nil
 }
 
-// checkPadding checks that an index has only zeros from its limit up to used.
+// checkPadding checks that an index has only zeros from indexLimit up to used, the start of its last hole.
 func checkPadding(in *openFile, used int64) error {
 	if in.info.Size() > math.MaxInt32 {
 		return &TooLargeError{math.MaxInt32 + 1}

@@ -39,7 +39,7 @@ type Dump struct {
 	// maxDistinct, unless it is 0, replaces fingerprint.Limit.
 	maxDistinct int
 	// remarks counts the records that need a notice at the end.
-	remarks remarks
+	remarks remarkTallies
 	// cursors says, with --follow, how far each partition has been read.
 	cursors map[*logdir.Partition]*cursor
 	// badCheckpoint is the last file that warnOfLogStart named.

@@ -85,7 +85,7 @@ func readIndexEntries(p *logdir.Partition) (entryList, error) {
 		}
 		return entry
 	}}
-	if f, ragged := p.PartialIndexEntry(file.Path, &contents); ragged {
+	if f, ragged := p.PartialEntryFinding(file.Path, &contents); ragged {
 		list.fault = new(f.With(finding.LogUnread))
 	}
 	return list, nil
@@ -95,7 +95,7 @@ func readSnapshotEntries(p *logdir.Partition) (entryList, error) {
 	producers, size, corrupt, err := p.Files.ReadSnapshot(p.RequestedFile.Path)
 	list := entryList{count: len(producers), entryAt: func(i int) display.Entry { return display.Entry{Producer: producers[i], Corrupt: corrupt != nil} }}
 	if corrupt != nil {
-		list.fault = new(p.CorruptSnapshot(p.RequestedFile.Path, size, corrupt))
+		list.fault = new(p.CorruptSnapshotFinding(p.RequestedFile.Path, size, corrupt))
 	}
 	return list, err
 }

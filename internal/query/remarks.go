@@ -17,10 +17,11 @@ const (
 	whereFailed
 	secretMasked
 	outcomeUnknown
-	abortedOrDeletedUnmarked
+	abortedOrDeletedNotShown
 	keyless
 	secretNotCompared
-	firstCopyAbortedOrDeleted
+	// originalAbortedOrDeleted is a duplicate of a record that consumers do not get.
+	originalAbortedOrDeleted
 	// registryFraming is a record that seems to have a schema registry's framing, and was not decoded.
 	registryFraming
 	remarkKindCount
@@ -34,21 +35,21 @@ type remark struct {
 	cause  error
 }
 
-// remarks keeps the first of each kind, and how many there were.
-type remarks [remarkKindCount]struct {
+// remarkTallies keeps the first of each kind, and how many there were.
+type remarkTallies [remarkKindCount]struct {
 	first remark
 	count int64
 	// printed keeps Follow from repeating the remark.
 	printed bool
 }
 
-func (r *remarks) add(next remark) {
+func (r *remarkTallies) add(next remark) {
 	if r[next.kind].count++; r[next.kind].count == 1 {
 		r[next.kind].first = next
 	}
 }
 
-func (r *remarks) describe(kind remarkKind, what string) string {
+func (r *remarkTallies) describe(kind remarkKind, what string) string {
 	first, records := r[kind].first, "records"
 	if r[kind].count == 1 {
 		records = "record"
@@ -63,17 +64,17 @@ func (r *remarks) describe(kind remarkKind, what string) string {
 
 func (d *Dump) printRemarks() {
 	sentences := [registryFraming]string{
-		undecodable:               "%s could not be decoded",
-		trailingBytes:             "%s had bytes after the Avro value, which consumers ignore",
-		unknownFields:             "warning: the Protobuf schema lacks fields of %s, which are not shown: it is older than the producer's, or another message",
-		windowedKey:               "%s had a window after the Avro key (--key-format windowed shows it in CSV too)",
-		whereFailed:               "warning: --where failed on %s, which it left out",
-		secretMasked:              "secrets are masked with * in %s (--show-secrets shows them)",
-		outcomeUnknown:            "warning: %s may be aborted though not marked: the transaction's marker is lost, or a pipe cannot be read ahead",
-		abortedOrDeletedUnmarked:  "warning: this format does not show that consumers do not get %s, aborted or deleted (--committed leaves those out)",
-		keyless:                   "left out %s with no key",
-		secretNotCompared:         "did not compare %s with a masked secret (--show-secrets does)",
-		firstCopyAbortedOrDeleted: "the first copy of %s was aborted or deleted (--committed leaves those out)",
+		undecodable:              "%s could not be decoded",
+		trailingBytes:            "%s had bytes after the Avro value, which consumers ignore",
+		unknownFields:            "warning: the Protobuf schema lacks fields of %s, which are not shown: it is older than the producer's, or another message",
+		windowedKey:              "%s had a window after the Avro key (--key-format windowed shows it in CSV too)",
+		whereFailed:              "warning: --where failed on %s, which it left out",
+		secretMasked:             "secrets are masked with * in %s (--show-secrets shows them)",
+		outcomeUnknown:           "warning: %s may be aborted though not marked: the transaction's marker is lost, or a pipe cannot be read ahead",
+		abortedOrDeletedNotShown: "warning: this format does not show that consumers do not get %s, aborted or deleted (--committed leaves those out)",
+		keyless:                  "left out %s with no key",
+		secretNotCompared:        "did not compare %s with a masked secret (--show-secrets does)",
+		originalAbortedOrDeleted: "the first copy of %s was aborted or deleted (--committed leaves those out)",
 	}
 	if d.requiredByWhere() != nil {
 		sentences[whereFailed] = "warning: --where failed on at least %s, which it left out"

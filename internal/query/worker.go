@@ -32,7 +32,7 @@ type worker struct {
 
 	// sawRegistryFraming says that the items hold a remark of that kind, so that not every record adds one.
 	sawRegistryFraming bool
-	// firstCopyAbortedOrDeleted says that the record at the current one's FirstOffset is aborted or deleted.
+	// originalAbortedOrDeleted says that the record at the current one's FirstOffset is aborted or deleted.
 	firstCopyAbortedOrDeleted bool
 
 	log     *logdir.Reader
@@ -163,10 +163,10 @@ func (w *worker) extractRecords(piece *decode.Piece, batchRowPending bool) error
 			w.addRemark(secretMasked, nil)
 		}
 		if r.Duplicate && w.firstCopyAbortedOrDeleted {
-			w.addRemark(firstCopyAbortedOrDeleted, nil)
+			w.addRemark(originalAbortedOrDeleted, nil)
 		}
 		if (w.HidesAborted && r.Aborted || w.HidesDeleted && r.Deleted()) && !piece.Control() {
-			w.addRemark(abortedOrDeletedUnmarked, nil)
+			w.addRemark(abortedOrDeletedNotShown, nil)
 		}
 		if outcome == txn.Unknown {
 			w.addRemark(outcomeUnknown, nil)

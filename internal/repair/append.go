@@ -92,7 +92,7 @@ func (t *appendedSegment) addMarker(e *txn.NeededMarker) error {
 	if err != nil {
 		return err
 	}
-	t.appendBatch(&marker.Header, data, markerReason(e))
+	t.appendBatch(&marker.Header, data, describeNewMarker(e))
 	// The index follows this log, in which earlier steps may have ended the transaction, or a part of it.
 	first, open := t.openFrom[e.ProducerID]
 	if delete(t.openFrom, e.ProducerID); open && e.State == txn.Aborted {

@@ -58,7 +58,7 @@ func (p *planner) decideCluster(disks logdir.Found, inventories []*inventory.Nod
 	} else if err != nil {
 		return nil, err
 	}
-	if c.decision.AssignFixes(p.decideOutcomes(c.decision.Disagreements)); len(p.blockers) > 0 {
+	if c.decision.AssignFixes(p.fixesWithOutcomes(c.decision.Disagreements)); len(p.blockers) > 0 {
 		return nil, &NoSafePlan{p.blockers}
 	}
 	return c, c.shared.setMetadata(c.decision, p.startedAt)

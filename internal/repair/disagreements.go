@@ -16,8 +16,9 @@ import (
 	"kseg/internal/verify"
 )
 
-// fixDisagreements appends the records that make the logs agree: first givenFixes, and in a later round the fixes for
-// what the node's own logs still show. It comes last, since any other step may change a log's end.
+// fixDisagreements appends the records that make the logs agree: first those that the cluster's plan gives, and in
+// the planner's next round the fixes for what the node's own logs still show. It comes last,
+// since any other step may change a log's end.
 func (p *planner) fixDisagreements() error {
 	if len(p.givenFixes) > 0 {
 		appended, err := p.appendFixes(p.givenFixes)
@@ -26,7 +27,7 @@ func (p *planner) fixDisagreements() error {
 		}
 		return err
 	}
-	fixes := p.decideOutcomes(p.result.Disagreements)
+	fixes := p.fixesWithOutcomes(p.result.Disagreements)
 	if len(p.blockers) > 0 {
 		return nil
 	}
@@ -78,20 +79,20 @@ func (p *planner) appendFixes(fixes []agree.Fix) (appended bool, err error) {
 	return true, nil
 }
 
-// decideOutcomes lists the fixes, with an outcome for each marker. It adds a blocker for each that the user must decide.
-func (p *planner) decideOutcomes(disagreements []agree.Disagreement) (fixes []agree.Fix) {
+// fixesWithOutcomes lists the fixes, with an outcome for each marker. It adds a blocker for each that the user must decide.
+func (p *planner) fixesWithOutcomes(disagreements []agree.Disagreement) (fixes []agree.Fix) {
 	for _, d := range disagreements {
 		for _, fix := range d.Fixes {
 			if fixes = append(fixes, fix); fix.Marker != nil {
-				p.decideOutcome(partitionOf(fix), fix.Marker)
+				p.decideOutcome(stubPartition(fix), fix.Marker)
 			}
 		}
 	}
 	return fixes
 }
 
-// partitionOf makes a partition with names only, since its files may be on another machine.
-func partitionOf(fix agree.Fix) *logdir.Partition {
+// stubPartition makes a partition with names only, since its files may be on another machine.
+func stubPartition(fix agree.Fix) *logdir.Partition {
 	return &logdir.Partition{Topic: fix.Topic, Number: fix.Number, Dir: fix.Dir}
 }
 
@@ -106,8 +107,8 @@ func (p *planner) decideOutcome(partition *logdir.Partition, t *txn.NeededMarker
 		t.State = cmp.Or(verdicts[name], verdicts[""], txn.Unknown)
 	}
 	switch {
-	// A log that has lost this marker has lost the groups' later commits too, so an abort only moves the groups back a
-	// little further.
+	// If __consumer_offsets has lost this marker, it has lost the groups' later commits too, so an abort only moves the
+	// groups back a little further.
 	case t.State == txn.Open, t.State == txn.Unknown && schema.Topic(partition.Topic) == schema.Offsets:
 		t.State = txn.Aborted
 	case t.State == txn.Unknown:
@@ -125,22 +126,22 @@ func (p *planner) reportFixed(d agree.Disagreement) {
 	for _, f := range d.Findings {
 		for _, fix := range d.Fixes {
 			if t := fix.Marker; t != nil && fix.Dir == f.File && t.FirstOffset == f.FirstOffset {
-				f.Message += " " + markerReason(t)
+				f.Message += " " + describeNewMarker(t)
 				// An earlier round may have asked the user about this transaction.
 				p.Findings = slices.DeleteFunc(p.Findings, func(earlier finding.Finding) bool {
-					return earlier.Code == finding.MarkerLost && earlier.File == f.File && strings.Contains(earlier.Message, rebuild.TransactionName(partitionOf(fix), t.TransactionAt(-1))+"=")
+					return earlier.Code == finding.MarkerLost && earlier.File == f.File && strings.Contains(earlier.Message, rebuild.TransactionName(stubPartition(fix), t.TransactionAt(-1))+"=")
 				})
 			}
 		}
 		if f.Code == finding.CommitBeyondEnd {
-			p.reportConsumedLoss(f)
+			p.reportLossShownByCommit(f)
 		}
 		p.reportOnce(f.With(finding.Appended))
 	}
 }
 
-// reportConsumedLoss reports the lost offsets that only a group's commit shows.
-func (p *planner) reportConsumedLoss(f finding.Finding) {
+// reportLossShownByCommit reports the lost offsets that only a group's commit shows.
+func (p *planner) reportLossShownByCommit(f finding.Finding) {
 	lost := finding.New(finding.RecordsLost, f.File, "").Offsets(f.FirstOffset, f.LastOffset).InPartition(f.TopicPartition())
 	for _, loss := range p.losses[f.TopicPartition()] {
 		if loss.Reaches(f.LastOffset) {
@@ -153,12 +154,13 @@ func (p *planner) reportConsumedLoss(f finding.Finding) {
 	p.reportOnce(lost)
 }
 
-func markerReason(t *txn.NeededMarker) string {
+func describeNewMarker(t *txn.NeededMarker) string {
 	return fmt.Sprintf("A new marker ends producer %d's transaction as %s.", t.ProducerID, t.State)
 }
 
 // refuseAbandonedTxns refuses a plan that leaves a transaction open whose marker may be lost, unless its coordinator
-// will end it. An in-sync replica has the marker too, and a plan for a cluster has every coordinator's log.
+// will end it. It skips a partition with another replica in sync, which has the marker, and a cluster's plan, which has
+// checked every coordinator's log.
 func (p *planner) refuseAbandonedTxns() error {
 	coordinator := txn.NewCoordinator(p.options.WalkOptions(), p.found, nil)
 	for _, partition := range p.found.Partitions {

@@ -84,8 +84,8 @@ func malformedLineError(lines []string, i int, expected string) *MalformedError 
 	return &MalformedError{fmt.Sprintf("line %d is not %s", i+1, expected)}
 }
 
-// parseLenient gives the entries that can still be read of a checkpoint: the whole lines
-// of so many words, of which the last two are numbers. complete says that the
+// parseLenient gives the entries that can still be read of a checkpoint: the lines that end in a
+// newline and have columns words, the last two of them numbers. complete says that the
 // file's own count agrees with them.
 func parseLenient(text string, columns int, entry func(words []string, number int32, offset int64)) (complete bool) {
 	// Zeros after the last line are not part of that line.

@@ -86,12 +86,12 @@ func Join(ctx context.Context, options walk.Options, copies []*logdir.Partition)
 		return nil, err
 	}
 	ranked := cluster.Rank(copies, -1)
-	j, err := cluster.ReadBest(ranked, func(r cluster.Replica) (*joiner, cluster.ReadResult, error) {
+	j, err := cluster.ReadBest(ranked, func(r cluster.Replica) (*joiner, cluster.ReadCoverage, error) {
 		j, err := newJoiner(ctx, options, Request{Replica: r.Partition, Others: copies})
 		if err != nil {
-			return nil, cluster.ReadResult{}, err
+			return nil, cluster.ReadCoverage{}, err
 		}
-		return j, cluster.ReadResult{End: r.End, Incomplete: len(j.holes) > 0}, nil
+		return j, cluster.ReadCoverage{End: r.End, Incomplete: len(j.holes) > 0}, nil
 	})
 	if err != nil {
 		return nil, err

@@ -155,7 +155,7 @@ func (c *partitionCheck) checkProducerSnapshots(offsets *walk.Offsets) {
 		case corrupt != nil:
 			// A kill between the file's creation and its one write leaves it empty.
 			unflushed := size == 0 && p.RunningOrCrashed() && file.Offset >= p.Checkpointed(sidefile.RecoveryPoints)
-			c.add(p.CorruptSnapshot(file.Path, size, corrupt).WithIf(unflushed, finding.Unflushed))
+			c.add(p.CorruptSnapshotFinding(file.Path, size, corrupt).WithIf(unflushed, finding.Unflushed))
 		case file.Offset <= offsets.End:
 			c.EndState.AddSnapshot(file.Offset, producers)
 		case !reported:

@@ -34,7 +34,7 @@ func (s *segmentCheck) checkIndexes() {
 		} else if file.usable() {
 			c.Indexes++
 		}
-		if f, ragged := c.Partition.PartialIndexEntry(file.path, &file.Contents); ragged {
+		if f, ragged := c.Partition.PartialEntryFinding(file.path, &file.Contents); ragged {
 			s.addIndexFinding(f)
 		}
 		if file.Padding() > 0 {

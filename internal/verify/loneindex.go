@@ -40,7 +40,7 @@ func (c *partitionCheck) checkLoneIndex() {
 	if wrong.count > 0 {
 		c.add(wrong.finding(p, code, &file).With(finding.LogUnread))
 	}
-	if f, ragged := p.PartialIndexEntry(given.Path, &file.Contents); ragged {
+	if f, ragged := p.PartialEntryFinding(given.Path, &file.Contents); ragged {
 		c.add(f.With(finding.LogUnread))
 	}
 	f := p.Finding(finding.LogMissing, given.Path, "The log is not beside this index, so only the order of its entries was checked.")

@@ -188,12 +188,12 @@ func numbersOf(partitions [][]*logdir.Partition) (numbers []int32) {
 // reported even if another is used.
 func replayBest[R any](r *reader, copies []*logdir.Partition, replay func(cluster.Replica) (R, *pendingFindings, error)) (R, error) {
 	var best *pendingFindings
-	return cluster.ReadBest(cluster.Rank(copies, r.image.Leader(copies[0].Topic, copies[0].Number)), func(replica cluster.Replica) (R, cluster.ReadResult, error) {
+	return cluster.ReadBest(cluster.Rank(copies, r.image.Leader(copies[0].Topic, copies[0].Number)), func(replica cluster.Replica) (R, cluster.ReadCoverage, error) {
 		result, own, err := replay(replica)
 		if best = cmp.Or(best, own); own != best {
 			own.findings, own.failures = slices.Concat(best.findings, own.findings), best.failures
 		}
-		return result, cluster.ReadResult{End: replica.End, Incomplete: own.incomplete}, err
+		return result, cluster.ReadCoverage{End: replica.End, Incomplete: own.incomplete}, err
 	})
 }
 

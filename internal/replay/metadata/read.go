@@ -87,10 +87,10 @@ func Read(ctx context.Context, options walk.Options, disks *cluster.Cluster, req
 	reporter, quorum := request.Reporter, latestQuorum(copies)
 	replicas := cluster.Rank(copies, quorum.Leader)
 	var best *State
-	state, err := cluster.ReadBest(replicas, func(replica cluster.Replica) (*State, cluster.ReadResult, error) {
+	state, err := cluster.ReadBest(replicas, func(replica cluster.Replica) (*State, cluster.ReadCoverage, error) {
 		state, err := replayCopy(ctx, options, replica, quorum, request)
 		if err != nil {
-			return nil, cluster.ReadResult{}, err
+			return nil, cluster.ReadCoverage{}, err
 		}
 		if best = cmp.Or(best, state); state.TooEarly {
 			best.EarliestStateTime = min(best.EarliestStateTime, state.EarliestStateTime)
@@ -98,7 +98,7 @@ func Read(ctx context.Context, options walk.Options, disks *cluster.Cluster, req
 		// Changes that were passed to OnChange cannot be taken back, so no other replica is tried.
 		incomplete := request.OnChange == nil && (state.Incomplete || state.TooEarly)
 		state.Damaged, request.Reporter = best.Damaged, walk.FailuresOnly{Reporter: request.Reporter}
-		return state, cluster.ReadResult{End: state.end, Incomplete: incomplete}, nil
+		return state, cluster.ReadCoverage{End: state.end, Incomplete: incomplete}, nil
 	})
 	if err != nil {
 		return nil, err

@@ -324,7 +324,7 @@ func FuzzRecords(f *testing.F) {
 			r.delta.nextSnapshot = NewImage()
 		}
 		for _, v := range [][]byte{kraft.Topic("a", 1), kraft.Partition(1, 0, 1), value, value} {
-			if err := r.applyValue(keptRecord{value: v, segment: &logdir.Segment{Partition: &logdir.Partition{}}}); err != nil {
+			if err := r.applyMetadataRecord(keptRecord{value: v, segment: &logdir.Segment{Partition: &logdir.Partition{}}}); err != nil {
 				t.Fatal(err)
 			}
 		}

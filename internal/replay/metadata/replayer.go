@@ -19,7 +19,7 @@ import (
 	"kseg/internal/walk"
 )
 
-var errPastAt = errors.New("the record is later than the time asked for")
+var errAfterRequestedTime = errors.New("the record is later than the time asked for")
 
 // maxSkipReports limits the findings about a log that a newer Kafka wrote.
 const maxSkipReports = 10
@@ -35,9 +35,10 @@ func keptRecordOf(r *walk.Record) keptRecord {
 	return keptRecord{r.Offset, r.Timestamp, r.Value, r.Segment}
 }
 
-// replayer applies records to a State, and notes there what the findings mean for it.
+// replayer applies records to a State, and marks the State as incomplete or damaged when a finding requires that.
 type replayer struct {
 	*State
+	// delta changes the State's image, as Kafka's MetadataDelta does.
 	delta   delta
 	request Request
 	decoder schema.Decoder
@@ -57,7 +58,7 @@ type replayer struct {
 	// current is the record being applied, and onChangeErr the first error of request.OnChange.
 	current     keptRecord
 	onChangeErr error
-	// lastContradiction is why the last record that could not follow those before it could not.
+	// lastContradiction describes the latest record that contradicted the image.
 	lastContradiction string
 }
 
@@ -78,11 +79,11 @@ func (r *replayer) replayLog(ctx context.Context, options walk.Options) error {
 			return err
 		}
 	}
-	_, err := walk.Replay(ctx, options, p, walk.Bounds{From: r.nextOffset, To: math.MaxInt64}, r, r.apply)
+	_, err := walk.Replay(ctx, options, p, walk.Bounds{From: r.nextOffset, To: math.MaxInt64}, r, r.applyIfNext)
 	// The newest snapshot shows how far the log was committed, even if the replay did not use it.
 	snapshotEnd := p.KRaftSnapshotEnd()
 	r.CommittedOffset = min(r.Offset, snapshotEnd-1)
-	if r.ContinuesAfterAt = errors.Is(err, errPastAt); r.ContinuesAfterAt {
+	if r.ContinuesAfterAt = errors.Is(err, errAfterRequestedTime); r.ContinuesAfterAt {
 		if r.Quorum.Epoch != r.lastEpoch {
 			r.Quorum = sidefile.QuorumState{Leader: r.lastLeader, Epoch: r.lastEpoch}
 		}
@@ -138,8 +139,8 @@ func (r *replayer) lastEpochStart() int64 {
 	return -1
 }
 
-// replayBeforeSnapshot lists the changes that the log still holds from before the snapshot. The earlier value is known
-// only if the log has it too.
+// replayBeforeSnapshot lists the changes that the log still holds from before the snapshot. A change's old value is
+// known only if the record that set it is still in the log.
 func (r *replayer) replayBeforeSnapshot(ctx context.Context, options walk.Options) error {
 	p := r.Source.Partition
 	if len(p.Segments) == 0 || p.Segments[0].Base() >= r.nextOffset {
@@ -148,17 +149,17 @@ func (r *replayer) replayBeforeSnapshot(ctx context.Context, options walk.Option
 	earlier := newReplayer(r.Source, sidefile.QuorumState{}, r.request)
 	earlier.nextOffset = p.Segments[0].Base()
 	earlier.delta.nextSnapshot, earlier.delta.missedRecords, earlier.delta.onChange = r.Image, true, earlier.noteChange
-	_, err := walk.Replay(ctx, options, p, walk.Bounds{From: earlier.nextOffset, To: r.nextOffset - 1}, earlier, earlier.apply)
+	_, err := walk.Replay(ctx, options, p, walk.Bounds{From: earlier.nextOffset, To: r.nextOffset - 1}, earlier, earlier.applyIfNext)
 	r.FirstOffset, r.FirstTimestamp = earlier.FirstOffset, earlier.FirstTimestamp
 	r.Incomplete, r.Damaged, r.SkippedRecords = r.Incomplete || earlier.Incomplete, r.Damaged || earlier.Damaged, r.SkippedRecords+earlier.SkippedRecords
-	if errors.Is(err, errPastAt) {
+	if errors.Is(err, errAfterRequestedTime) {
 		return nil
 	}
 	return err
 }
 
-// apply takes the log's next record. It checks the offset and the time, and then calls applyRecord.
-func (r *replayer) apply(record *walk.Record) error {
+// applyIfNext takes the log's next record. It checks the offset and the time, and then calls applyRecord.
+func (r *replayer) applyIfNext(record *walk.Record) error {
 	// After fetching a snapshot, KafkaRaftLog.truncateToLatestSnapshot drops a log of an older epoch.
 	if record.Offset < r.nextOffset || record.Batch.LeaderEpoch < r.snapshotEpoch && r.Offset == r.CommittedOffset {
 		return nil
@@ -167,7 +168,7 @@ func (r *replayer) apply(record *walk.Record) error {
 		return err
 	}
 	if r.request.At != nil && record.Timestamp > *r.request.At {
-		return errPastAt
+		return errAfterRequestedTime
 	}
 	if r.FirstOffset < 0 {
 		r.FirstOffset, r.FirstTimestamp = record.Offset, record.Timestamp
@@ -180,7 +181,7 @@ func (r *replayer) apply(record *walk.Record) error {
 // applyRecord applies a record of a log or a snapshot, whatever its offset.
 func (r *replayer) applyRecord(record *walk.Record) error {
 	if !record.Batch.Control() {
-		return r.applyValue(keptRecordOf(record))
+		return r.applyMetadataRecord(keptRecordOf(record))
 	}
 	// The walk reports a key that cannot be parsed.
 	kind, _ := format.ParseControlType(record.Key)
@@ -201,7 +202,7 @@ func (r *replayer) checkGapBefore(offset int64, segment *logdir.Segment) error {
 	return r.request.Reporter.Finding(segment.Finding(finding.OffsetGap, message).Offsets(r.nextOffset, offset-1).With(finding.InMetadataLog))
 }
 
-func (r *replayer) applyValue(e keptRecord) error {
+func (r *replayer) applyMetadataRecord(e keptRecord) error {
 	decoded, err := r.decoder.Decode(schema.Metadata, nil, e.value)
 	if r.delta.needs.addRecord(decoded, err); err != nil {
 		if decoded, err = r.decodeUnknown(e, err); decoded == nil || err != nil {
@@ -231,7 +232,7 @@ func (r *replayer) endTransaction() error {
 	inTransaction := r.transactionRecords
 	r.OpenTransactionStart, r.transactionRecords = -1, nil
 	for _, e := range inTransaction {
-		if err := r.applyValue(e); err != nil {
+		if err := r.applyMetadataRecord(e); err != nil {
 			return err
 		}
 	}
@@ -239,8 +240,9 @@ func (r *replayer) endTransaction() error {
 }
 
 // decodeUnknown reports a record that kseg does not know. A newer version that fits
-// the last known layout adds only tagged fields, and is returned. A new type holds nothing
-// that the image has. Any other record would have changed the image, which is then incomplete.
+// the last known layout adds only tagged fields, and is returned. A record of a new type holds
+// nothing that the image has, and is skipped. Any other record would have changed the image, which
+// is then incomplete.
 func (r *replayer) decodeUnknown(e keptRecord, cause error) (*schema.Record, error) {
 	message := fmt.Sprintf("Ignored this record: %v.", cause)
 	unknown, isUnknown := errors.AsType[*schema.UnknownError](cause)
@@ -256,7 +258,7 @@ func (r *replayer) decodeUnknown(e keptRecord, cause error) (*schema.Record, err
 	if r.SkippedRecords++; r.SkippedRecords > maxSkipReports {
 		return decoded, nil
 	}
-	return decoded, r.request.Reporter.Finding(r.recordFinding(e, message))
+	return decoded, r.request.Reporter.Finding(r.findingAtRecord(e, message))
 }
 
 // reportContradiction reports a record that cannot follow the others, unless missing records explain that.
@@ -265,10 +267,10 @@ func (r *replayer) reportContradiction(e keptRecord, recordType string) error {
 		return nil
 	}
 	r.Incomplete, r.Damaged = true, true
-	return r.request.Reporter.Finding(r.recordFinding(e, fmt.Sprintf("This %s cannot follow the records before it: %s.", recordType, r.lastContradiction)))
+	return r.request.Reporter.Finding(r.findingAtRecord(e, fmt.Sprintf("This %s cannot follow the records before it: %s.", recordType, r.lastContradiction)))
 }
 
-func (r *replayer) recordFinding(e keptRecord, message string) finding.Finding {
+func (r *replayer) findingAtRecord(e keptRecord, message string) finding.Finding {
 	return e.segment.Finding(finding.RecordSkipped, message).Offsets(e.offset, e.offset)
 }
 
@@ -279,7 +281,7 @@ func (r *replayer) applyControl(kind format.ControlType, record *walk.Record) er
 	message, err := r.decoder.DecodeControl(kind, record.Value)
 	if r.current = keptRecordOf(record); err != nil {
 		r.SkippedRecords++
-		return r.request.Reporter.Finding(r.recordFinding(r.current, fmt.Sprintf("Ignored this control record: %v.", err)))
+		return r.request.Reporter.Finding(r.findingAtRecord(r.current, fmt.Sprintf("Ignored this control record: %v.", err)))
 	}
 	data := &message.Data
 	if kind == format.KRaftVersion {

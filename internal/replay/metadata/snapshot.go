@@ -55,7 +55,7 @@ func (f *startFinder) loadStart() (*replayer, error) {
 	for _, snapshot := range snapshots {
 		r, err := f.loadSnapshot(snapshot, f.request.Reporter)
 		switch {
-		case errors.Is(err, errPastAt):
+		case errors.Is(err, errAfterRequestedTime):
 			if f.earliestStateTime < 0 || r.Timestamp < f.earliestStateTime {
 				f.earliestStateTime = r.Timestamp
 			}
@@ -132,7 +132,7 @@ func (s *snapshotReader) apply(record *walk.Record) error {
 	if !s.started && !s.onlyControl {
 		s.Timestamp = s.lastChangeTime(kind, record)
 		if s.request.At != nil && s.Timestamp > *s.request.At {
-			return errPastAt
+			return errAfterRequestedTime
 		}
 	}
 	s.hasHeader, s.started = s.hasHeader || !s.started && kind == format.SnapshotHeader, true

@@ -20,7 +20,7 @@ func (t *tracker) applySnapshots(offset int64) error {
 		case logdir.IsAbsent(err):
 			err = nil
 		case err != nil || corrupt != nil:
-			f := t.partition.CorruptSnapshot(file.Path, size, logdir.Cause(cmp.Or(err, corrupt)))
+			f := t.partition.CorruptSnapshotFinding(file.Path, size, logdir.Cause(cmp.Or(err, corrupt)))
 			f.Message += " Ignored this file."
 			err = t.request.Finding(f.With(finding.FileIgnored))
 		default:
