@@ -50,8 +50,8 @@ func (a *app) dumpCommand() *cobra.Command {
 		Use: "dump PATH...", Short: "What is in these files?", SuggestFor: []string{"cat", "show", "print", "read"},
 		Long: `What is in these files?
 
-A log or a directory gives its batches, or with -r its records. An index or a
-producer snapshot gives its entries. "-" is a log on standard input.`,
+A log ("-": standard input) or a directory gives batches, or with -r records; an
+index or a snapshot gives entries. JSON has findings too: select rows by .type.`,
 		Example: `  kseg dump orders-0 -r --from-offset 186 -n 5
   kseg dump orders-0 --where '.value.qty > 8' --fields offset,key,value.item`,
 		Annotations: mainRowAnnotation("record"),
@@ -203,6 +203,10 @@ func (a *app) runDump(ctx context.Context, o *dumpOptions, args []string) error 
 	printedAny, err := dump.Run(ctx, groups)
 	if err == nil && !printedAny && a.report.Tally == before && selection.Limit != 0 && selection.Tail != 0 {
 		a.printer.Notice("nothing to show: the input is empty, or nothing in it matches")
+	}
+	// A pipe hides the exit code, and jq may drop the findings.
+	if a.report.incomplete && a.common.formatName == "json" && !a.printer.StdoutIsTerminal() && a.printer.StderrIsTerminal() {
+		a.printer.Notice(`warning: records are damaged or missing; the rows with "type":"finding" say where`)
 	}
 	a.foundProblem = a.report.incomplete
 	return err

@@ -80,7 +80,7 @@ func (a *Applying) End() error {
 		steps, dirs := table.CountOf(a.stepCount, "step"), strings.Join(a.dirs, " and ")
 		next := "Run kseg verify before the broker starts."
 		if a.OfCluster {
-			next = "Start no node until every node has its part. Then check all together with kseg report."
+			next = "A step whose file was already right is not counted. Start no node until every node has its part. Then check all together with kseg report."
 		}
 		switch {
 		case a.countIsUpperBound:

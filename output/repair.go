@@ -90,6 +90,10 @@ func (p *Printer) printPlanResult(plan *repair.Plan, dir string, dryRun bool) {
 		return
 	}
 	size := fmt.Sprintf("%s, with %s of new files", table.CountOf(int64(len(plan.Steps)), "step"), table.Size(plan.NewBytes))
+	if plan.FromInventories {
+		// Each node works out its own steps.
+		size = fmt.Sprintf("%s, with %s of new files", table.CountOf(int64(plan.Nodes), "part"), table.Size(plan.NewBytes))
+	}
 	if dryRun {
 		p.Paragraph("", "The plan has "+size+". Nothing was written (--dry-run).")
 	} else {
@@ -102,9 +106,9 @@ func (p *Printer) printPlanResult(plan *repair.Plan, dir string, dryRun bool) {
 	}
 	switch {
 	case plan.Lost && plan.HasOtherReplicas:
-		p.Status(table.Red, "DATA LOST", "the offsets above are gone from this node. With the plan applied, "+outlook)
+		p.Status(table.Red, "DATA LOST", "the offsets above are already gone from this node. With the plan applied, "+outlook)
 	case plan.Lost:
-		p.Status(table.Red, "DATA LOST", "the offsets above are gone. With the plan applied, "+outlook)
+		p.Status(table.Red, "DATA LOST", "the offsets above are already gone. With the plan applied, "+outlook)
 	case plan.MayBeLost:
 		p.Status(table.Yellow, "DATA MAY BE LOST", "the partitions above may lack records that they once had. With the plan applied, "+outlook)
 	case plan.ErrorsRemain:

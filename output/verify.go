@@ -74,6 +74,12 @@ func (p *Printer) printVerifyResult(ok bool, result *verify.Result, cluster *jud
 		colour = table.Yellow
 	}
 	p.Status(colour, verdict, strings.Join(parts, ", ")+".")
-	p.printClusterVerdict(cluster)
-	p.printForecasts(result, cluster == nil || cluster.Verdict == judge.Safe)
+	// The last lines are those to act on: for several nodes the verdict, and for one its forecast.
+	verdictLast := cluster != nil && !cluster.OneNodeGiven
+	if !verdictLast {
+		p.printClusterVerdict(cluster)
+	}
+	if p.printForecasts(result, cluster == nil || cluster.Verdict == judge.Safe); verdictLast {
+		p.printClusterVerdict(cluster)
+	}
 }

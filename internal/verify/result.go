@@ -29,6 +29,8 @@ type Result struct {
 	options Options
 	// reportsBeforeForecast has the partitions' reports, by path, without what the forecast adds.
 	reportsBeforeForecast map[string]*Report
+	// requestedDirs has the partition directories of which single files were given.
+	requestedDirs map[string]bool
 }
 
 // Check verifies what was found, and forecasts the start of each node, in one pass over the logs.
@@ -39,7 +41,7 @@ func Check(ctx context.Context, options Options, found logdir.Found) (*Result, e
 // Recheck is Check on the same paths after some files were written, renamed or
 // removed. It reads only what those can affect.
 func (r *Result) Recheck(ctx context.Context, found logdir.Found, changed func(path string) bool) (*Result, error) {
-	next := &Result{options: r.options, reportsBeforeForecast: make(map[string]*Report, len(found.Partitions))}
+	next := &Result{options: r.options, reportsBeforeForecast: make(map[string]*Report, len(found.Partitions)), requestedDirs: map[string]bool{}}
 	all := withoutRepeats(append(slices.Clip(found.Partitions), futurePartitions(found.LogDirs)...))
 	reused, known := map[string]*Report{}, map[string]reusableSegment{}
 	found.Partitions = slices.DeleteFunc(all, func(p *logdir.Partition) bool {
@@ -83,7 +85,14 @@ func futurePartitions(dirs []*logdir.LogDir) (partitions []*logdir.Partition) {
 
 func (r *Result) addReport(report *Report) error {
 	r.Add(report.Totals)
-	if report.Partition != nil {
+	if p := report.Partition; p != nil {
+		// Several files of one directory are one partition.
+		if p.RequestedFile != nil {
+			if r.requestedDirs[partitionPath(p)] {
+				r.Partitions -= report.Partitions
+			}
+			r.requestedDirs[partitionPath(p)] = true
+		}
 		r.reportsBeforeForecast[report.Partition.Path()] = report
 	}
 	r.Reports = append(r.Reports, report)
@@ -176,11 +185,20 @@ func (r *Result) HasErrors(node *load.Forecast) bool {
 }
 
 // DamagedCount counts the partitions that have an error.
-func (r *Result) DamagedCount() (count int64) {
+func (r *Result) DamagedCount() int64 {
+	damaged := map[string]bool{}
 	for _, report := range r.Reports {
 		if report.Partition != nil && slices.ContainsFunc(report.Findings, func(f finding.Finding) bool { return f.Severity == finding.Error }) {
-			count++
+			damaged[partitionPath(report.Partition)] = true
 		}
 	}
-	return count
+	return int64(len(damaged))
+}
+
+// partitionPath is the same for all files of one partition directory.
+func partitionPath(p *logdir.Partition) string {
+	if p.Standalone {
+		return p.Path()
+	}
+	return p.Dir
 }

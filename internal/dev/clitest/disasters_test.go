@@ -261,3 +261,16 @@ func TestNodesWithTheSamePathsAreToldApart(t *testing.T) {
 	})
 	same(t, "directories", column(jsonOf(t, 1, "forecast", append([]string{"verify"}, files...)...), "dirs"), []string{`["node-1:/data"]`, `["node-2:/data"]`, `["node-3:/data"]`})
 }
+
+func TestTheVerdictComesLastAndSaysWhetherRecordsAreLostYet(t *testing.T) {
+	t.Parallel()
+	const noLossYet = "The disks show no loss so far"
+	// After the power cut, one node has each partition whole.
+	table := kseg("verify", filepath.Join(disasters, "power-cut.tgz")).stdout
+	_, last, _ := strings.Cut(table, "MAY LOSE RECORDS:")
+	contains(t, last, noLossYet)
+	same(t, "a forecast after the verdict", strings.Contains(last, "WILL START"), false)
+	twoNodes := kseg("report", filepath.Join(disasters, "power-cut.tgz/node-1"), filepath.Join(disasters, "power-cut.tgz/node-3")).stdout
+	contains(t, twoNodes, "LOSE RECORDS:")
+	same(t, "without a node", strings.Contains(twoNodes, noLossYet), false)
+}

@@ -3,6 +3,7 @@ package clitest
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -65,4 +66,10 @@ func TestOnePartitionInOrderOfTimeIsUnderItsFilesNames(t *testing.T) {
 	t.Parallel()
 	dir := filepath.Join(corpus, "kafka-4.3", "orders-0")
 	same(t, "the table", kseg("dump", dir, "--sort", "time").stdout, kseg("dump", dir, "-r").stdout)
+}
+
+func TestVerifyCountsTheFilesOfOneDirectoryAsOnePartition(t *testing.T) {
+	t.Parallel()
+	files := slices.Concat(glob(t, filepath.Join(corpus, "kafka-4.3", "payments-0"), "*index"), glob(t, filepath.Join(corpus, "kafka-4.3", "orders-0"), "*.log"))
+	same(t, "totals", column(jsonOf(t, 0, "summary", append([]string{"verify"}, files...)...), "partitions segments"), []string{"2 7"})
 }

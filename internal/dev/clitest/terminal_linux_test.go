@@ -79,3 +79,11 @@ func TestJSONOnATerminalHasNoControlCharacter(t *testing.T) {
 	}
 	contains(t, kseg("dump", "-r", dir, "-n", "1", "-o", "json").stdout, text)
 }
+
+func TestDamageInPipedJSONIsToldToAPerson(t *testing.T) {
+	t.Parallel()
+	const warning = "records are damaged or missing"
+	torn := copyTree(t, filepath.Join(damaged, "torn-tail"), filepath.Join(t.TempDir(), "torn-0"))
+	contains(t, onTerminal(t, torn, "kseg dump -r . -o json 2>&1 >/dev/null").stdout, warning)
+	same(t, "for a program", shell(t, torn, "kseg dump -r . -o json").stderr, "")
+}
