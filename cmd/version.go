@@ -11,7 +11,8 @@ import (
 // Version is kseg's version. A release build may set it with -ldflags.
 var Version = "0.1.0"
 
-// commit is the git revision, if a release build has set it with -ldflags.
+// commit is the git revision, if a release build has set it with -ldflags. Otherwise Go's build information has it,
+// unless the build was outside git or had -buildvcs=false.
 var commit string
 
 func versionLine() string {

@@ -17,10 +17,13 @@ import (
 	"kseg/output/kafkatext"
 )
 
-// scanAsKafkaDoes follow each batch's length field, and do not look for batches after damage.
+// scanAsKafkaDoes follows each batch's length field, and does not look for batches after damage.
 var scanAsKafkaDoes = walk.Options{Options: decode.Options{Literal: true}}
 
-// logDump prints one log. Unlike kseg's own commands it stops where Kafka stops.
+// logDump prints one log. Unlike kseg's own commands it stops where Kafka stops, except that:
+//   - at a v2 length of 14 to 48, or a negative magic, it stops before the batch's line, of which Kafka may print some;
+//   - it prints a v1 wrapper whose offset is below its messages', where Kafka throws;
+//   - Java's and Go's codecs give up at different places in a damaged stream.
 type logDump struct {
 	*dump
 	path    string

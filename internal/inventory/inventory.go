@@ -2,6 +2,7 @@
 // record's key, value or header, and no secret. Nodes are compared only in this form, whether they
 // come from disks (Take) or from files (Read).
 //
+// `kseg help inventory` lists the file's lines, and the type line in file.go has their parts.
 // The JSON names are the file's format. A change that an older kseg would misread needs a new Version.
 package inventory
 

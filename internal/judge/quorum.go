@@ -123,7 +123,8 @@ func (c *Cluster) predictQuorumElection() (err error) {
 	return nil
 }
 
-// gatherVoters sets Voters, gives those that can vote, and counts those that were not given.
+// gatherVoters sets Voters, gives those that can vote, and counts those that were not given. In a dynamic
+// quorum, a voter can vote only with the directory id that the metadata has for it.
 func (c *Cluster) gatherVoters() (able []*Node, absent int) {
 	for _, voter := range c.newestMetadata.Voters {
 		c.Voters = append(c.Voters, voter.ID)

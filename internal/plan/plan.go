@@ -1,4 +1,17 @@
 // Package plan is the format of a repair plan. `kseg help apply` lists the files of its directory.
+//
+// plan.json is a Plan, under the JSON names of these types.
+//
+// Version 1 has notes on the losses, and logDirs. Each of those has its steps, and the unchanged files that they rest
+// on. A step has an action, a path, a reason, and the old and the new file's kind, size and Checksum.
+//
+// Version 2 is made from inventories, and has a Cluster in place of steps. apply checks that a node's logs end where
+// its inventory says, and then writes a plan of version 1 for it. Beside plan.json are:
+//
+//	metadata/     the new metadata log
+//	replicas/N/   the segments of node N that fill a leader's holes
+//	parts/N.json  node N's recovery.Part: each replica's leader, and where it is cut
+//	node-N/       node N's plan of version 1, once apply has run for it
 package plan
 
 import (
@@ -126,8 +139,8 @@ type Content struct {
 	Checksum string `json:"checksum,omitempty"`
 }
 
-// Checksum is the CRC-32C of each page of a file that is not all zeros, with the page's position. So a hole need not be
-// read: dataEnd is where the hole at the file's end begins.
+// Checksum is one CRC-32C, in 8 hex digits, over each 4 KiB page of a file that is not all zeros, each after its
+// position as 8 big-endian bytes. So a hole need not be read: dataEnd is where the hole at the file's end begins.
 func Checksum(ctx context.Context, file io.ReaderAt, dataEnd int64) (string, error) {
 	sum, at := crc32.New(crc32.MakeTable(crc32.Castagnoli)), make([]byte, 8)
 	err := sparse.EachDataRun(ctx, file, dataEnd, func(position int64, run []byte) error {

@@ -16,7 +16,7 @@ import (
 )
 
 // Meter wraps the stores that read from a disk or a network. It limits their total rate, and keeps the first
-// failure, which a caller may have treated as a missing file.
+// failure, which a caller may have treated as a missing file. A compressed file counts by its compressed size.
 type Meter struct {
 	limiter                   *rate.Limiter
 	firstFailure, firstDenied atomic.Pointer[fs.PathError]

@@ -132,6 +132,7 @@ func (c *counter) label(n *nameCount) (topic uint32, name []byte, cut bool) {
 // dropSmall keeps the names that are in about the top eighth by bytes or by records, and frees half of all room or more.
 func (c *counter) dropSmall() {
 	if c.distinctSketch == nil {
+		// 2^16 registers give a standard error of about 0.4%.
 		c.distinctSketch = hyperloglog.New16NoSparse()
 	}
 	var sizes, records []int64
