@@ -66,7 +66,8 @@ func (p *Partition) FormerStart() (int64, bool) {
 // start offset. That is no proof: the entry is just as high if the file was once removed.
 func (p *Partition) LikelyLogStart() (int64, bool) {
 	whole := p.Whole()
-	if whole.EpochsFile == "" || len(whole.Segments) == 0 || schema.Topic(p.Topic) == schema.Metadata ||
+	// A bucket's epochs would cost each look-up a request.
+	if whole.EpochsFile == "" || len(whole.Segments) == 0 || whole.Segments[0].Remote || schema.Topic(p.Topic) == schema.Metadata ||
 		p.LogDir != nil && p.LogDir.Checkpoint(sidefile.LogStartOffsets).Offsets != nil {
 		return 0, false
 	}
