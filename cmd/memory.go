@@ -12,7 +12,7 @@ const (
 	// bucketGCPercent keeps the blocks that are read ahead from doubling the heap. They
 	// hold no pointers, so a collection costs little.
 	bucketGCPercent = 35
-	// inventoryGCPercent keeps 200,000 replicas well under 512 MiB.
+	// inventoryGCPercent keeps 200,000 replicas at about 500 MiB.
 	inventoryGCPercent = 25
 )
 
