@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"kseg/decode/schema"
+	"kseg/format"
 	"kseg/index"
 	"kseg/internal/sidefile"
 )
@@ -61,9 +62,19 @@ func (p *Partition) FormerStart() (int64, bool) {
 	return epochs[0].Start, !mayBeTiered
 }
 
-// LikelyLogStart is the offset below which records seem to have been deleted, though no log-start-offset-checkpoint can
-// be read, as in a partition that was copied alone. Kafka raises the first entry of leader-epoch-checkpoint to the log
-// start offset. That is no proof: the entry is just as high if the file was once removed.
+// RaisedEpochStart is the first offset in leader-epoch-checkpoint, if that lies above the first segment's base offset.
+// Kafka raises it to the log start offset. That is no proof of one: it is just as high if the file was once removed.
+func (p *Partition) RaisedEpochStart() (int64, bool) {
+	whole := p.Whole()
+	epochs, _ := whole.EpochsLenient()
+	if len(epochs) == 0 || len(whole.Segments) == 0 {
+		return 0, false
+	}
+	return epochs[0].Start, epochs[0].Start > whole.Segments[0].Offset
+}
+
+// LikelyLogStart is RaisedEpochStart, if valid batches lie below it and no log-start-offset-checkpoint can be read,
+// as in a partition that was copied alone.
 func (p *Partition) LikelyLogStart() (int64, bool) {
 	whole := p.Whole()
 	// A bucket's epochs would cost each look-up a request.
@@ -71,14 +82,14 @@ func (p *Partition) LikelyLogStart() (int64, bool) {
 		p.LogDir != nil && p.LogDir.Checkpoint(sidefile.LogStartOffsets).Offsets != nil {
 		return 0, false
 	}
-	epochs, _ := whole.EpochsLenient()
-	if len(epochs) == 0 {
-		return 0, false
-	}
-	// The cleaner leaves a segment's name as it was, and batches from before Kafka 0.11 have no epoch.
-	if first := whole.Segments[0]; epochs[0].Start > first.Offset && first.Rereadable() {
-		for batch := range first.ValidBatches(0) {
-			return epochs[0].Start, batch.BaseOffset < epochs[0].Start && batch.LeaderEpoch >= 0
+	start, raised := p.RaisedEpochStart()
+	for _, segment := range whole.Segments {
+		if !raised || segment.Offset >= start || !segment.Rereadable() {
+			break
+		}
+		// The cleaner leaves a segment's name as it was, and batches from before Kafka 0.11 have no epoch.
+		if first, found := segment.FirstBatch(func(*format.Header) bool { return true }); found {
+			return start, first.BaseOffset < start && first.LeaderEpoch >= 0
 		}
 	}
 	return 0, false

@@ -38,12 +38,15 @@ func decideTopicAndStart(ctx context.Context, options Options, p *logdir.Partiti
 		}
 	}
 	first, start := p.Segments[0].Offset, logStart(options, p)
-	if likely, deleted := p.LikelyLogStart(); deleted && start < 0 && p.RequestedFile == nil {
-		// Without a checkpoint, the log starts at its first segment for Kafka too.
-		place.likelyLogStart = likely
-		if unread := p.CheckpointWarnings(sidefile.LogStartOffsets); len(unread) > 0 {
+	if start < 0 && p.RequestedFile == nil {
+		likely, raised := p.RaisedEpochStart()
+		if unread := p.CheckpointWarnings(sidefile.LogStartOffsets); raised && len(unread) > 0 {
 			return place, fmt.Errorf("%s: nothing was written: in %s, %s. Give --%s %d to leave them out, or 0 to copy them",
 				unread[0].File, p.Name(), logdir.LikelyDeletedMessage(likely), LogStartFlag, likely)
+		}
+		// Without a checkpoint, the log starts at its first segment for Kafka too.
+		if likely, deleted := p.LikelyLogStart(); deleted {
+			place.likelyLogStart = likely
 		}
 	}
 	if start > max(0, first) {

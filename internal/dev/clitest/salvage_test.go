@@ -236,3 +236,16 @@ func TestSalvageStartsALogAtAnyOffset(t *testing.T) {
 		same(t, fmt.Sprint(original, " from ", start), column(jsonOf(t, 0, "record", "dump", "-r", to), fields), column(records[n+1:], fields))
 	})
 }
+
+func TestARuinedFirstSegmentDoesNotHideThatRecordsWereDeleted(t *testing.T) {
+	t.Parallel()
+	dir := copyWithContext(t, "kafka-4.3/trimmed-0")
+	// The log now starts at 240, inside its second segment, and nothing of the first can be read.
+	write(t, filepath.Join(dir, "leader-epoch-checkpoint"), []byte("0\n1\n0 240\n"))
+	write(t, logtest.Path(dir, 110, ".log"), bytes.Repeat([]byte{0xff}, 1000))
+	checkpoint := filepath.Join(dir, "../log-start-offset-checkpoint")
+	write(t, checkpoint, make([]byte, 20))
+	contains(t, kseg("salvage", dir, "--dry-run").String(), "exit 2", "--log-start-offset 240 to leave them out")
+	remove(t, checkpoint)
+	contains(t, kseg("salvage", dir, "--dry-run").stderr, "the records below offset 240 seem to have been deleted")
+}
