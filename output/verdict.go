@@ -67,7 +67,7 @@ func lossSentences(c *judge.Cluster) (facts []string) {
 	if len(unknownEnds) > 0 {
 		facts = append(facts, "May have had later records than any disk shows: "+finding.JoinFirst(unknownEnds, 2)+".")
 	}
-	allRead := len(c.MissingNodes) == 0 && !slices.ContainsFunc(c.Nodes, func(n *judge.Node) bool { return len(n.Failures) > 0 || !n.KRaft })
+	allRead := len(c.MissingNodes) == 0 && !slices.ContainsFunc(c.Nodes, (*judge.Node).CannotBeJudged)
 	if len(facts) == 0 && c.Verdict >= judge.MayLose && allRead && len(c.Findings) == 0 {
 		facts = append(facts, "The disks show no loss so far: the records at risk are still on some node.")
 	}

@@ -67,7 +67,7 @@ func topicOf(image *metadata.Image, startup load.Startup, t *metadata.Topic, cre
 	}
 	// The controller refuses a value that is no number, and the default is 1.
 	minISR, _ := strconv.Atoi(setting("min.insync.replicas"))
-	unclean := setting("unclean.leader.election.enable")
+	unclean := setting(settings.UncleanElection)
 	topic := Topic{
 		Name: t.Name, ID: t.ID.String(), CreatedAtOffset: created, MinISR: max(1, minISR),
 		UncleanElection: strings.EqualFold(unclean, "true"), CleanElectionAssumed: unclean == "" && len(startup.Properties) == 0,

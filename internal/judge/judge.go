@@ -157,9 +157,12 @@ func newNode(of *inventory.Node) *Node {
 	return n
 }
 
+// CannotBeJudged reports whether some of the node's files were not read, or it ran under ZooKeeper.
+func (n *Node) CannotBeJudged() bool { return len(n.Failures) > 0 || !n.KRaft }
+
 func (n *Node) ownVerdict() Verdict {
 	switch {
-	case len(n.Failures) > 0 || !n.KRaft:
+	case n.CannotBeJudged():
 		return Unknown
 	case !n.Starts || slices.ContainsFunc(n.Findings, isError):
 		return Damaged

@@ -11,6 +11,7 @@ import (
 	"kseg/format"
 	"kseg/internal/agree"
 	"kseg/internal/broker/release"
+	"kseg/internal/broker/settings"
 	"kseg/internal/epoch"
 	"kseg/internal/finding"
 	"kseg/internal/kafka"
@@ -214,7 +215,7 @@ func (d *decider) firstLeader(p *Partition) int32 {
 // forbidUncleanElections keeps a replica that is not in sync from leading if its broker is the first to start. No file shows
 // a controller's server.properties, so the setting for the whole cluster is always written, which overrides that.
 func (d *decider) forbidUncleanElections() {
-	const name = "unclean.leader.election.enable"
+	const name = settings.UncleanElection
 	d.addConfigRecord(metadata.Resource{Type: metadata.BrokerResource}, name, "false")
 	var resources []metadata.Resource
 	for _, n := range d.nodes {

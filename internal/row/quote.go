@@ -33,19 +33,21 @@ const blockSize = 16
 // AppendQuoted appends text as a JSON string, escaped as Kafka's JSON is. If text
 // is not UTF-8, it appends nothing and reports false.
 func AppendQuoted(dst, text []byte) ([]byte, bool) {
-	start, read, written := len(dst), 0, 0
+	quoted, read := dst, 0
+	quoted = append(quoted, '"')
 	// Most text is ASCII, which needs no separate check for UTF-8.
-	if out := dst[start:cap(dst)]; len(out) > 2*len(text)+2*blockSize {
-		out[0] = '"'
-		if read, written = escapeBlocks(out[1:], text, highBits); read == len(text) {
-			out[1+written] = '"'
-			return dst[:start+written+2], true
+	if out := quoted[len(quoted):cap(quoted)]; len(out) >= 2*len(text)+2*blockSize {
+		var written int
+		read, written = escapeBlocks(out, text, highBits)
+		quoted = quoted[:len(quoted)+written]
+	}
+	if rest := text[read:]; len(rest) > 0 {
+		if !utf8.Valid(rest) {
+			return dst, false
 		}
+		quoted = AppendEscaped(quoted, rest)
 	}
-	if !utf8.Valid(text[read:]) {
-		return dst, false
-	}
-	return append(AppendEscaped(append(dst, '"')[:start+1+written], text[read:]), '"'), true
+	return append(quoted, '"'), true
 }
 
 // AppendEscaped appends the inside of a JSON string. text must be UTF-8.

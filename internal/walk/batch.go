@@ -141,7 +141,7 @@ func (s *summariser) countItems() {
 
 // readFast sums up the records of a plain v2 data batch. It returns false if readEach must do so instead.
 func (b *Batch) readFast(piece *decode.Piece) bool {
-	if piece.Magic < 2 || piece.Attributes&(format.AttrControl|format.AttrLogAppendTime) != 0 {
+	if piece.Magic < 2 || piece.Control() || piece.LogAppendTime() {
 		return false
 	}
 	records, err := piece.Payload()

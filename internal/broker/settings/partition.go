@@ -90,6 +90,9 @@ func (b Sources) whyUnknown(p *logdir.Partition) UnknownReason {
 	return ""
 }
 
+// UncleanElection is the setting that lets a replica outside the ISR lead.
+const UncleanElection = "unclean.leader.election.enable"
+
 // CompactedTopics hold state, so their coordinator or the schema registry needs them to be compacted.
 var CompactedTopics = []schema.Topic{schema.Offsets, schema.Transactions, kafka.SchemasTopic}
 
