@@ -237,7 +237,7 @@ func TestSalvageStartsALogAtAnyOffset(t *testing.T) {
 	})
 }
 
-func TestARuinedFirstSegmentDoesNotHideThatRecordsWereDeleted(t *testing.T) {
+func TestAnUnreadableFirstSegmentDoesNotHideThatRecordsWereDeleted(t *testing.T) {
 	t.Parallel()
 	dir := copyWithContext(t, "kafka-4.3/trimmed-0")
 	// The log now starts at 240, inside its second segment, and nothing of the first can be read.
